@@ -8,6 +8,7 @@ from conversion.breakout.game import ACTIONS, PIXELS
 from conversion.dqn.recipe import Recipe
 from conversion.dqn.replay import Batch, Sparse
 from simulate.jit import compiled
+from simulate.jit.memory import prefetch
 from simulate.jit.rows import add_rows
 
 
@@ -153,8 +154,12 @@ def _descend_sparse(
             ends[pixel] += 1
 
     gradient = np.empty_like(errors[0])
-    for pixel in np.flatnonzero(ends > starts):
+    touched = np.append(np.flatnonzero(ends > starts), bias)
+    for k, pixel in enumerate(touched[:-1]):
         lit = slice(starts[pixel], ends[pixel])
+        for averages in (layer.mean[touched[k + 1]], layer.square[touched[k + 1]]):
+            for i in range(0, len(averages), 16):
+                prefetch(np.int64(averages.ctypes.data) + 4 * i)
         gradient[:] = 0
         add_rows(gradient, errors, owners[lit], values[lit])
         _rmsprop(layer, pixel, gradient, rule, update)
@@ -163,10 +168,10 @@ def _descend_sparse(
     _rmsprop(layer, bias, gradient, rule, update)
 
 
-@compiled
 def _descend_dense(layer: Layer, gradient: np.ndarray, rule: np.ndarray, update: int) -> None:
-    for row in range(len(gradient)):
-        _rmsprop(layer, row, gradient[row], rule, update)
+    """All rows move together, so they can be one long row."""
+    weights, mean, square = (array.reshape(1, -1) for array in layer[:3])
+    _rmsprop(Layer(weights, mean, square, layer.updated), 0, gradient.ravel(), rule, update)
 
 
 @compiled(fastmath=True)

@@ -104,8 +104,9 @@ def _gather(
     starts[1:] = np.cumsum(spans[places, 1] - spans[places, 0])
     states = Sparse(starts, np.empty(starts[-1], np.int64), np.empty(starts[-1], np.float32))
     for k, place in enumerate(places):
+        source = spans[place, 0] % len(pixels)
         for i in range(starts[k], starts[k + 1]):
-            source = (spans[place, 0] + i - starts[k]) % len(pixels)
             states.pixels[i] = pixels[source]
             states.values[i] = levels[source] / _LEVELS
+            source = source + 1 if source + 1 < len(pixels) else 0
     return states
