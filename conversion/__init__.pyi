@@ -1,6 +1,7 @@
 from . import plots as plots
 from .agent import load_agent as load_agent
 from .breakout.evaluation import Evaluation as Evaluation
+from .breakout.evaluation import interval as interval
 from .breakout.evaluation import play as play
 from .breakout.evaluation import save_evaluations as save_evaluations
 from .breakout.evaluation import visited_states as visited_states
@@ -8,6 +9,7 @@ from .breakout.movie import save_movie as save_movie
 from .dqn.recipe import Recipe as Recipe
 from .dqn.training import train as train
 from .search.occlusion import POSITIONS as POSITIONS
+from .search.occlusion import Occlusion as Occlusion
 from .search.occlusion import occlude as occlude
 from .search.tuning import tune as tune
 from .spiking.converter import convert as convert

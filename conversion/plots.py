@@ -1,30 +1,27 @@
-"""Pictures of results. Each function returns a matplotlib `Figure` and needs no display."""
+"""Pictures of results, behind each one's `plot`. They need no display."""
 
-import io
 from collections.abc import Mapping
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
-from conversion.breakout.evaluation import Evaluation
-from conversion.search.occlusion import Occlusion
-from conversion.search.tuning import Tuning
-from simulate.archive import write_atomically
+from simulate.archive import Archive
+from simulate.pictures import Picture, plain
+
+if TYPE_CHECKING:
+    from conversion.breakout.evaluation import Evaluation
+    from conversion.search.occlusion import Occlusion
+    from conversion.search.tuning import Tuning
+    from conversion.spiking.report import ConversionReport
 
 _BRICKS = "Bricks per game"
 
 
-def save(figure: Figure, path: str | Path, *, overwrite: bool = False) -> None:
-    image = io.BytesIO()
-    figure.savefig(image, format=Path(path).suffix[1:], dpi=130)
-    write_atomically(path, image.getbuffer(), overwrite=overwrite)
-
-
-def scores(evaluations: Mapping[str, Evaluation]) -> Figure:
+def scores(evaluations: Mapping[str, "Evaluation"]) -> Picture:
     """Every game's score, with each player's mean and its 95% confidence interval."""
-    figure = Figure((2.5 + 1.8 * len(evaluations), 4.2), layout="constrained")
+    figure = Picture(2.5 + 1.8 * len(evaluations), 4.2)
     axes, rng = figure.subplots(), np.random.default_rng(0)
     for x, evaluation in enumerate(evaluations.values()):
         jitter = rng.uniform(-0.2, 0.2, len(evaluation.scores))
@@ -32,14 +29,14 @@ def scores(evaluations: Mapping[str, Evaluation]) -> Figure:
         half = evaluation.interval[1] - evaluation.mean
         axes.errorbar(x + 0.3, evaluation.mean, half, fmt="o", color="black", capsize=4)
         axes.annotate(f"{evaluation.mean:.1f}", (x + 0.35, evaluation.mean), va="center")
-    axes.set_xticks(range(len(evaluations)), list(evaluations))
+    axes.set_xticks(range(len(evaluations)), list(map(plain, evaluations)))
     axes.set(xlim=(-0.5, len(evaluations) - 0.3), ylabel=_BRICKS, ylim=(0, None))
     axes.set_title("Breakout: each game, and the mean with its 95% interval", fontsize=10)
     return figure
 
 
-def score_against_steps(by_steps: Mapping[int, Evaluation], ann: Evaluation) -> Figure:
-    figure = Figure((6, 4), layout="constrained")
+def score_against_steps(by_steps: Mapping[int, "Evaluation"], ann: "Evaluation") -> Picture:
+    figure = Picture(6, 4)
     axes = figure.subplots()
     axes.axhline(ann.mean, color="gray", label="DQN")
     axes.axhspan(*ann.interval, color="gray", alpha=0.2, linewidth=0)
@@ -53,9 +50,9 @@ def score_against_steps(by_steps: Mapping[int, Evaluation], ann: Evaluation) -> 
     return figure
 
 
-def tuning(result: Tuning) -> Figure:
+def tuning(result: "Tuning") -> Picture:
     """Where the swarm looked, by its first two dimensions, and how its best value rose."""
-    figure = Figure((10, 4), layout="constrained")
+    figure = Picture(10, 4)
     where, progress = figure.subplots(1, 2)
     label = _BRICKS if result.objective == "reward" else "Agreement with the model"
     points, values = result.positions.reshape(result.values.size, -1), result.values.ravel()
@@ -80,11 +77,15 @@ def tuning(result: Tuning) -> Figure:
     return figure
 
 
-def occlusion(result: Occlusion) -> Figure:
-    figure = Figure((8, 4), layout="constrained")
-    axes = figure.subplots()
+def occlusion(result: "Occlusion") -> Picture:
+    figure = Picture(8, 4)
+    draw_occlusion(figure.subplots(), result)
+    return figure
+
+
+def draw_occlusion(axes: Axes, result: "Occlusion") -> None:
     for name, games in result.scores.items():
-        (line,) = axes.plot(result.positions, games.mean(axis=1), ".-", label=name)
+        (line,) = axes.plot(result.positions, games.mean(axis=1), ".-", label=plain(name))
         color = line.get_color()
         axes.fill_between(
             result.positions, *result.intervals(name).T, color=color, alpha=0.2, linewidth=0
@@ -93,4 +94,40 @@ def occlusion(result: Occlusion) -> Figure:
     axes.set(xlabel="Lowest hidden row, from the bottom", ylabel=_BRICKS, ylim=(0, None))
     axes.set_title(f"{games.shape[1]} games a position, 95% intervals; dotted: no bar")
     axes.legend(loc="lower right")
+
+
+def conversion_report(report: "ConversionReport") -> Picture:
+    figure = Picture(9, 1.8 + 0.5 * len(report.layers))
+    figure.suptitle(f"Agreement with the model: {report.agreement:.1%} of {report.states:,} states")
+    health, spikes = figure.subplots(1, 2, sharey=True)
+    names, layers, left = list(report.layers), report.layers.values(), 0
+    dead, saturated = (
+        np.array([100 * getattr(x, kind) / x.neurons for x in layers])
+        for kind in ("dead", "saturated")
+    )
+    for label, share in {
+        "In range": 100 - dead - saturated,
+        "Saturated": saturated,
+        "Dead": dead,
+    }.items():
+        health.barh(names, share, left=left, label=label)
+        left += share
+    health.set(xlabel="Neurons (%)", yinverted=True)
+    spikes.bar_label(spikes.barh(names, [x.spikes for x in layers], color="gray"), fmt="%.1f")
+    spikes.set(xlabel="Spikes a decision", xmargin=0.15)
+    figure.legend(loc="outside lower left", ncols=3)
+    return figure
+
+
+def learning_curve(agent: Archive) -> Picture:
+    """The score of each training game in an agent's file, and their running mean."""
+    figure = Picture(7, 4)
+    axes = figure.subplots()
+    steps, bricks = agent.data["training/ended_at"], agent.data["training/scores"]
+    axes.plot(steps, bricks, ".", ms=2, alpha=0.3, rasterized=True)
+    if width := len(bricks) // 30:
+        means = np.convolve(bricks, np.ones(width) / width, "valid")
+        axes.plot(steps[width - 1 :], means, color="black", label=f"Mean of {width:,} games")
+        axes.legend()
+    axes.set(xlabel="Training steps", ylabel=_BRICKS, ylim=(0, None))
     return figure

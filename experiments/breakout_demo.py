@@ -16,7 +16,7 @@ def run(folder: Path, seed: int, overwrite: bool) -> tuple[dict[str, Any], list[
     ann, snn = (conversion.play(agent, _GAMES, seed=seed, progress=True) for agent in (dqn, policy))
     conversion.save_evaluations({"ann": ann, "snn": snn}, results, overwrite=overwrite)
     named = {"DQN": ann, f"Spiking, {policy.steps} steps": snn}
-    conversion.plots.save(conversion.plots.scores(named), picture, overwrite=overwrite)
+    conversion.plots.scores(named).save(picture, overwrite=overwrite)
     conversion.save_movie(policy, snn, movie, overwrite=overwrite)
     lines = [f"Breakout, {name}: {result!r}" for name, result in named.items()]
     return {"ann": ann.summary(), "snn": snn.summary()}, lines

@@ -6,22 +6,24 @@ from typing import Any
 
 import numpy as np
 import torch
+from bindsnet.network import Network
 from bindsnet.network.monitors import Monitor
 
 import conversion
 
 _SEED, _UNSEEN_SEED = 0, 1
-_VARIANTS: dict[str, list[tuple[int, dict[str, Any]]]] = {
-    "binary": [(200, {}), (0, {"steps": 32})],
+_CALIBRATED: list[tuple[int, dict[str, Any]]] = [
+    (200, {}),
+    (0, {"steps": 32}),
+    (0, {"neuron": "if"}),
+]
+_VARIANTS = {
+    "binary": _CALIBRATED,
     "grayscale": [
-        (200, {}),
-        (0, {"steps": 32}),
-        (30, {"steps": 32, "readout": "early-exit"}),
+        *_CALIBRATED,
+        (0, {"steps": 16, "readout": "early-exit"}),
         (50, {"method": "report"}),
         (50, {"method": "report", "readout": "first-spike"}),
-        (30, {"method": "report", "neuron": "adaptive"}),
-        (30, {"method": "report", "neuron": "linear-escape"}),
-        (30, {"method": "report", "neuron": "exponential-escape"}),
     ],
 }
 """The games to play with each conversion."""
@@ -46,15 +48,21 @@ def main(agents: list[str]) -> None:
                 )
 
 
-def _same_as_stock(policy: conversion.Policy, states: np.ndarray) -> float:
-    """The share of states with the same leading output, or with no output spike in either."""
+def stock_values(policy: conversion.Policy, states: Any) -> np.ndarray:
+    """The outputs that `policy.decide` reads, from BindsNET's own `run`."""
     network, steps = policy.network.clone(), policy.steps
     network.add_monitor(monitor := Monitor(network.layers["output"], ["s"]), "output")
-    network.run({"input": torch.tensor(states).expand(steps, -1, -1)}, steps, one_step=True)
-    stock = monitor.get("s").sum(0) if policy.options.counts_spikes else network.layers["output"].v
+    inputs = torch.as_tensor(states).clone().view(1, -1, *network.layers["input"].shape)
+    Network.run(network, {"input": inputs.expand(steps, *inputs.shape[1:])}, steps, one_step=True)
+    values = monitor.get("s").sum(0) if policy.options.counts_spikes else network.layers["output"].v
+    return values.flatten(1).numpy()
+
+
+def _same_as_stock(policy: conversion.Policy, states: np.ndarray) -> float:
+    """The share of states with the same leading output, or with no output spike in either."""
     ours, theirs = (
         np.where(values.any(axis=1), values.argmax(axis=1), -1)
-        for values in (policy.decide(states).values, stock.numpy())
+        for values in (policy.decide(states).values, stock_values(policy, states))
     )
     return float(np.mean(ours == theirs))
 

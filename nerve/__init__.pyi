@@ -1,4 +1,5 @@
 from . import hardware as hardware
+from . import plots as plots
 from . import signals as signals
 from .cuff import simulate_cuff as simulate_cuff
 from .decoder.estimator import Decoder as Decoder
@@ -13,11 +14,14 @@ from .scoring.baselines import MatchedFilter as MatchedFilter
 from .scoring.cnn import CNN as CNN
 from .scoring.evaluation import evaluate as evaluate
 from .scoring.evaluation import fit_decoder as fit_decoder
+from .scoring.scores import Scores as Scores
 from .scoring.scores import score as score
 from .scoring.splits import split as split
 from .signals.calibration import calibrate as calibrate
 from .signals.extraction import extract as extract
 from .signals.extraction import extract_parts as extract_parts
+from .signals.inspection import Detection as Detection
+from .signals.inspection import detect as detect
 from .signals.loading import ready_windows as ready_windows
 from .signals.preprocessing import Preprocessing as Preprocessing
 from .signals.windows import Windows as Windows

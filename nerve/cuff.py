@@ -63,7 +63,7 @@ _REACH = 45
 """A waveform's samples on each side of its event."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class SimulatedRecording(Recording):
     events: np.ndarray = None  # type: ignore[assignment]
     """The samples at which an action potential passes the middle ring."""

@@ -7,17 +7,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+import nerve
 from nerve.recordings.recording import Recording
 from nerve.signals.extractor import Extractor, Found
 from nerve.signals.preprocessing import Preprocessing
+from simulate.display import Parts, Shown, Table, count
 
 if TYPE_CHECKING:
     from nerve.decoder.estimator import Decoder
     from nerve.hardware.chip import Chip
+    from simulate.pictures import Picture
 
 
-@dataclass(frozen=True, eq=False)
-class Labels:
+@dataclass(frozen=True, eq=False, repr=False)
+class Labels(Shown):
     """One label for each action potential, or for each fixed window."""
 
     times: np.ndarray
@@ -26,6 +29,14 @@ class Labels:
 
     def __len__(self) -> int:
         return len(self.times)
+
+    def _parts(self) -> Parts:
+        vote = self.vote()
+        yield count(len(self), "label") + ("" if vote is None else f", most of them {vote}")
+        yield Table(("Decoded as", "Windows"), self.counts().items(), most=12)
+
+    def plot(self) -> "Picture":
+        return nerve.plots.labels(self.times, self.labels)
 
     @classmethod
     def concatenate(cls, parts: Iterable["Labels"]) -> "Labels":

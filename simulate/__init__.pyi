@@ -1,5 +1,9 @@
 from . import archive as archive
 from . import tables as tables
+from .activity import Activity as Activity
+from .activity import raster as raster
+from .activity import record as record
+from .activity import voltages as voltages
 from .connections import CountMaxPool2dConnection as CountMaxPool2dConnection
 from .dynamics import Dynamics as Dynamics
 from .engine.network import FallbackWarning as FallbackWarning
@@ -11,6 +15,8 @@ from .exchange.nir.writing import to_nir as to_nir
 from .exchange.storage import load_network as load_network
 from .exchange.storage import save_network as save_network
 from .neurons.base import StepNodes as StepNodes
+from .neurons.fading import FadingIFNodes as FadingIFNodes
+from .neurons.fading import FadingIntegratorNodes as FadingIntegratorNodes
 from .neurons.fixed_point import FixedPointLIFNodes as FixedPointLIFNodes
 from .neurons.integrating import IntegratorNodes as IntegratorNodes
 from .neurons.integrating import SubtractiveIFNodes as SubtractiveIFNodes
@@ -19,3 +25,4 @@ from .neurons.voltage import AdaptiveThresholdNodes as AdaptiveThresholdNodes
 from .neurons.voltage import ExponentialEscapeNodes as ExponentialEscapeNodes
 from .neurons.voltage import LinearEscapeNodes as LinearEscapeNodes
 from .neurons.voltage import VoltageLIFNodes as VoltageLIFNodes
+from .overview import describe as describe

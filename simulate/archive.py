@@ -6,16 +6,19 @@ import os
 import platform
 import time
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import h5py
 import numpy as np
+
+from simulate.display import Parts, Shown, Table, shape
 
 FORMAT = "ranvier"
 FORMAT_VERSION = 1
@@ -30,8 +33,8 @@ def _installed_versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES}
 
 
-@dataclass
-class Archive:
+@dataclass(repr=False)
+class Archive(Shown):
     """What one file holds."""
 
     kind: str
@@ -40,10 +43,15 @@ class Archive:
     """Numbers, text, None, lists of numbers, or further such dictionaries."""
     timing: dict[str, float] = field(default_factory=dict)
     """Wall-clock seconds."""
-    data: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
+    data: dict[str, np.ndarray] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=lambda: dict(_installed_versions()))
     created: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+
+    def _parts(self) -> Parts:
+        yield f"Archive of kind '{self.kind}', seed {self.seed}, written {self.created}"
+        rows = [(name, shape(x.shape), self.units[name]) for name, x in self.data.items()]
+        yield Table(("Data", "Shape", "Units"), rows, most=12)
 
     def add(self, name: str, values: Any, units: str = "1") -> None:
         """Add an array. A slash in `name` makes a group; the unit of a pure number is "1"."""
@@ -113,7 +121,13 @@ def check_writable(*paths: str | Path, overwrite: bool = False) -> None:
 def write_atomically(
     path: str | Path, content: bytes | memoryview, *, overwrite: bool = False
 ) -> None:
-    """Put `content` at `path` in one step, through a hidden file beside it."""
+    with replacing(path, overwrite=overwrite) as stream:
+        stream.write(content)
+
+
+@contextmanager
+def replacing(path: str | Path, *, overwrite: bool = False) -> Iterator[BinaryIO]:
+    """A hidden file beside `path`, which takes its place in one step if the block succeeds."""
     path = Path(path).expanduser()
     path.parent.mkdir(parents=True, exist_ok=True)
     for stale in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
@@ -122,14 +136,14 @@ def write_atomically(
                 stale.unlink()
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
     try:
-        with partial.open("wb") as stream:
-            stream.write(content)
+        with partial.open("w+b") as stream:
+            yield stream
             stream.flush()
             os.fsync(stream.fileno())
         check_writable(path, overwrite=overwrite)
         partial.replace(path)
     except OSError as error:
-        if error.errno:
+        if error.errno and error.filename in (None, str(partial)):
             error.filename = str(path)  # the user never named the hidden file
         raise
     finally:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from simulate.archive import Archive, write_atomically
+from simulate.display import shape
 
 Table = dict[str, np.ndarray]
 _MOST_CELLS, _MOST_COLUMNS = 5_000_000, 1000
@@ -74,7 +75,7 @@ def _about(values: np.ndarray, units: str) -> str:
     if values.ndim == 0:
         return f"{values}{unit}"
     kind = "text" if values.dtype.kind == "U" else values.dtype
-    about = f"{' x '.join(map(str, values.shape))} {kind}"
+    about = f"{shape(values.shape)} {kind}"
     if values.dtype.kind in "iuf" and values.size and not np.isnan(values).all():
         about += f", {np.nanmin(values):.4g} to {np.nanmax(values):.4g}{unit}"
     return about

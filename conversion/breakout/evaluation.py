@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,11 +12,17 @@ from scipy.special import stdtrit
 from torch import nn
 from tqdm import tqdm
 
+import conversion
 from conversion.breakout.game import PATIENCE, PIXELS
 from conversion.breakout.matches import Played, Rules, play_games
 from conversion.breakout.players import Player, as_player
 from conversion.workers import Workers
 from simulate import archive
+from simulate.display import Parts, Shown
+
+if TYPE_CHECKING:
+    from conversion.breakout.watching import Replayed
+    from simulate.pictures import Picture
 
 MOST_GAMES = 1_000_000
 PROTOCOLS: dict[str, dict[str, Any]] = {
@@ -35,8 +41,8 @@ def interval(scores: ArrayLike) -> tuple[float, float]:
     return float(values.mean() - half), float(values.mean() + half)
 
 
-@dataclass
-class Evaluation:
+@dataclass(repr=False)
+class Evaluation(Shown):
     """One player's games. A score is the number of bricks broken."""
 
     player: dict[str, Any]
@@ -44,7 +50,7 @@ class Evaluation:
     scores: np.ndarray
     cut: np.ndarray
     """Whether each game was stopped for going too long without a brick or a lost life."""
-    actions: list[np.ndarray] = field(repr=False)
+    actions: list[np.ndarray]
     """Each game's, which replay it."""
     distinct_games: int
     """Games differ if a brick or a life went at a different step of play, openings aside."""
@@ -72,13 +78,26 @@ class Evaluation:
         work = {"steps": int(self.steps.sum()), "seconds": self.seconds}
         return figures | games | {"cut": int(self.cut.sum())} | work | {"scores": self.scores}
 
-    def __repr__(self) -> str:
+    def _parts(self) -> Parts:
         low, high = self.interval
         sure = f", 95% interval {low:.1f} to {high:.1f}" if len(self.scores) > 1 else ""
-        return (
+        yield (
             f"{self.mean:.1f} bricks a game (sd {self.std:.1f}{sure}); {len(self.scores)} played,"
             f" {self.distinct_games} distinct, {self.cut.sum()} cut"
         )
+
+    def plot(self) -> "Picture":
+        return conversion.plots.scores({self.player.get("network", "").upper(): self})
+
+    def replay(self, game: int = 0, start: int = 0, stop: int | None = None) -> "Replayed":
+        """The screens and states of one game's steps. It has `plot` and `animate`."""
+        from conversion.breakout.watching import replay
+
+        if game not in range(len(self.actions)):
+            raise ValueError(f"game must be from 0 to {len(self.actions) - 1}, not {game}")
+        seen = replay(self.actions[game], self.rules.state, start, stop)
+        self.rules.hide(seen.states)
+        return seen
 
     def add_to(self, saved: archive.Archive, name: str) -> None:
         figures = {"distinct_games": self.distinct_games}

@@ -43,6 +43,12 @@ class Rules:
         if self.occlusion is not None and self.occlusion not in range(SIDE - BAR + 1):
             raise ValueError(f"occlusion must be from 0 to {SIDE - BAR}, not {self.occlusion}")
 
+    def hide(self, states: np.ndarray) -> None:
+        """Blank the bar's rows, in place."""
+        if self.occlusion is not None:
+            bottom = SIDE - self.occlusion
+            states.reshape(-1, SIDE, SIDE)[:, bottom - BAR : bottom] = 0
+
 
 class Played(NamedTuple):
     number: int
@@ -50,6 +56,8 @@ class Played(NamedTuple):
     cut: bool
     actions: np.ndarray
     events: list[int]
+    by_chance: bool
+    """Whether the player drew a random number."""
 
 
 class _Seat:
@@ -74,6 +82,19 @@ def play_games(
     `watch` is called with the states that the player is shown, and their games' numbers.
     """
     waiting = deque(numbers)
+    if waiting and player.forgets and not (rules.epsilon or rules.random_start or watch):
+        # The emulator is deterministic, so with no chance in the player all games are one game.
+        (first,) = _play_together(player, deque([waiting.popleft()]), rules, None)
+        yield first
+        if not first.by_chance:
+            yield from (first._replace(number=number) for number in waiting)
+            return
+    yield from _play_together(player, waiting, rules, watch)
+
+
+def _play_together(
+    player: Player, waiting: deque[int], rules: Rules, watch: Any
+) -> Iterator[Played]:
     order, finished, memory = waiting.copy(), {}, None
     idle = _idle.setdefault((os.getpid(), rules.state), [])
     teams: list[list[_Seat]] = [[] for _ in range(_TEAMS if player.forgets else 1)]
@@ -86,7 +107,7 @@ def play_games(
                 if game.ended:
                     memory = seat.memory
                     result = game.score, game.cut, np.array(game.actions, np.uint8), game.events
-                    finished[seat.number] = Played(seat.number, *result)
+                    finished[seat.number] = Played(seat.number, *result, player.by_chance(memory))
                     team.remove(seat)
                     idle.append(game)
             while waiting and len(team) < size:
@@ -106,9 +127,7 @@ def play_games(
 
 def _move(team: list[_Seat], player: Player, rules: Rules, watch: Any) -> None:
     states = np.array([seat.game.state for seat in team])
-    if rules.occlusion is not None:
-        bottom = SIDE - rules.occlusion
-        states[:, (bottom - BAR) * SIDE : bottom * SIDE] = 0
+    rules.hide(states)
     if watch:
         watch(states, [seat.number for seat in team])
     for seat, action in zip(

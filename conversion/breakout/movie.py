@@ -3,23 +3,16 @@
 import io
 from pathlib import Path
 
-import ale_py
-import gymnasium
 import numpy as np
-import torch
-from bindsnet.network.monitors import Monitor
 from PIL import Image, ImageDraw
 
-import encoders
-import simulate
 from conversion.breakout.evaluation import Evaluation
+from conversion.breakout.watching import ACTION_NAMES, MILLISECONDS
 from conversion.spiking.policy import Policy
 from simulate.archive import write_atomically
 
-_NAMES = ("wait", "fire", "right", "left")
 _WIDTH, _HEIGHT, _MARGIN = 360, 420, 24
 _SHOWN_NEURONS, _SHOWN_STEPS = 250, 312
-_MILLISECONDS = 70  # four frames at 60 Hz
 
 
 def save_movie(
@@ -33,12 +26,17 @@ def save_movie(
 ) -> None:
     """Replay the start of one of the evaluation's games, with a scrolling raster of its spikes.
 
-    The spikes are those of each state run from rest for all the policy's steps, under a constant
-    feed. The raster shows the first hidden layer's busiest neurons.
+    The spikes are those of each state run from rest for all the policy's steps. The raster
+    shows the first hidden layer's busiest neurons.
     """
-    actions = evaluation.actions[game][:frames]
-    screens, states = _replay(actions, evaluation.rules.state)
-    spikes = _hidden_spikes(policy, states)
+    seen = evaluation.replay(game, stop=frames)
+    spikes = np.concatenate(
+        [
+            policy.record(states).spikes["hidden1"].transpose(1, 0, 2)
+            for states in np.array_split(seen.states, -(-len(seen.states) * policy.steps // 1000))
+            if len(states)
+        ]
+    )
     busiest = np.sort(np.argsort(-spikes.sum(axis=(0, 1)), kind="stable")[:_SHOWN_NEURONS])
     # One long train, with each decision's steps in turn. Long decisions scroll by in full.
     train = np.pad(
@@ -50,7 +48,7 @@ def save_movie(
         _picture(
             screen, train[(k + 1) * policy.steps :][:shown].T, action, policy.steps, spikes.shape[2]
         )
-        for k, (screen, action) in enumerate(zip(screens, actions, strict=True))
+        for k, (screen, action) in enumerate(zip(seen.screens, seen.actions, strict=True))
     ]
     palette = pictures[0].quantize(64)
     first, *rest = (
@@ -62,33 +60,11 @@ def save_movie(
         "GIF",
         save_all=True,
         append_images=rest,
-        duration=_MILLISECONDS,
+        duration=MILLISECONDS,
         loop=0,
         optimize=False,
     )
     write_atomically(path, movie.getbuffer(), overwrite=overwrite)
-
-
-def _replay(actions: np.ndarray, state: str) -> tuple[np.ndarray, np.ndarray]:
-    """The colour screen before each action, and the state that it made."""
-    ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
-    with gymnasium.make("ALE/Breakout-v5", repeat_action_probability=0.0) as emulator:
-        screens = [emulator.reset(seed=0)[0]]
-        screens += [emulator.step(action)[0] for action in actions[:-1]]
-    lit = encoders.binary_frame(np.array(screens[:1] * 4 + screens))
-    states = [encoders.STATES[state](lit[k : k + 5]) for k in range(len(screens))]
-    return np.array(screens), np.array(states)
-
-
-def _hidden_spikes(policy: Policy, states: np.ndarray) -> np.ndarray:
-    """(states, steps, neurons)"""
-    network = simulate.accelerate(policy.network.clone())
-    monitor = Monitor(network.layers["hidden1"], ["s"])
-    network.add_monitor(monitor, "movie")
-    network.reset_state_variables()
-    inputs = torch.from_numpy(encoders.constant_intensity(policy.rows(states), policy.steps))
-    network.run({"input": inputs}, policy.steps, one_step=True)
-    return monitor.get("s").flatten(2).transpose(0, 1).numpy()
 
 
 def _picture(
@@ -108,7 +84,7 @@ def _picture(
     )
     caption = f"last {raster.shape[1]} steps, {steps} a decision; newest at right"
     draw.text((left, top + size[1] + 8), caption, fill="gray", font_size=13)
-    for k, name in enumerate(_NAMES):
+    for k, name in enumerate(ACTION_NAMES):
         x, colour = left + k * 80, (255, 200, 60) if k == action else "gray"
         draw.rectangle((x, 360, x + 70, 390), outline=colour)
         draw.text((x + 35, 375), name, fill=colour, anchor="mm", font_size=14)

@@ -29,6 +29,9 @@ class Player(Protocol):
 
     def act(self, states: np.ndarray, games: Sequence[Any]) -> np.ndarray: ...
 
+    def by_chance(self, game: Any) -> bool:
+        """Whether any of that game's actions may have rested on a random number."""
+
 
 class ModulePlayer:
     """Plays a module's highest output. No state's action depends on the others in its batch."""
@@ -52,6 +55,9 @@ class ModulePlayer:
 
     def new_game(self, number: int, previous: None = None) -> None:
         return None
+
+    def by_chance(self, game: None) -> bool:
+        return self._module is not None  # any other module may draw its own
 
     def act(self, states: np.ndarray, games: Sequence[None] = ()) -> np.ndarray:
         if self._module is None:  # reads the rows of some 50 lit pixels, not all 6,400

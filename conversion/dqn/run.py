@@ -2,16 +2,27 @@
 
 import json
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+import conversion
 from conversion.breakout.game import ACTIONS, Game, random_opening
 from conversion.dqn.learner import Learner
 from conversion.dqn.recipe import SLOTS, Recipe
 from conversion.dqn.replay import Replay, sparse
 from simulate.archive import Archive
 
+if TYPE_CHECKING:
+    from simulate.pictures import Picture
+
 _TRAINING_STREAM = 1  # evaluation draws from another, so it never meets a training game
+
+
+class TrainedAgent(Archive):
+    def plot(self) -> "Picture":
+        """The learning curve."""
+        return conversion.plots.learning_curve(self)
 
 
 class Run:
@@ -71,10 +82,10 @@ class Run:
                 self.ended_at.append(self.steps)
                 game.start(random_opening(self.rng))
 
-    def agent(self) -> Archive:
+    def agent(self) -> TrainedAgent:
         """The network, in half precision, with its recipe and learning curve."""
         settings = {"recipe": asdict(self.recipe), "steps": self.steps}
-        archive = Archive("agent", self.seed, settings, {"training": self.seconds})
+        archive = TrainedAgent("agent", self.seed, settings, {"training": self.seconds})
         for name, layer in zip(("hidden", "output"), self.learner.weights(), strict=True):
             archive.add(f"{name}/weight", layer[:-1].T.astype(np.float16))
             archive.add(f"{name}/bias", layer[-1].astype(np.float16))

@@ -8,7 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 from conversion.dqn.recipe import Recipe
-from conversion.dqn.run import Run
+from conversion.dqn.run import Run, TrainedAgent
 from simulate import archive
 from simulate.interrupts import deferred_interrupt
 
@@ -25,7 +25,7 @@ def train(
     checkpoint_every: float = 120.0,
     overwrite: bool = False,
     progress: bool = True,
-) -> archive.Archive:
+) -> TrainedAgent:
     """Train a DQN and write the agent to `out`, where `load_agent` reads it.
 
     A checkpoint is kept beside `out`, renewed every `checkpoint_every` seconds and on Ctrl-C. The

@@ -3,24 +3,29 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from torch import nn
 from tqdm import tqdm
 
+import conversion
 from conversion.breakout.evaluation import check_games, interval, rules_for
 from conversion.breakout.game import SIDE
 from conversion.breakout.matches import BAR, Rules, play_games
 from conversion.breakout.players import Player, as_player
 from conversion.search.ledger import Ledger, fingerprint
 from conversion.workers import Workers
+from simulate.display import Parts, Shown
+
+if TYPE_CHECKING:
+    from simulate.pictures import Picture
 
 POSITIONS = range(SIDE - BAR + 1)
 
 
-@dataclass
-class Occlusion:
+@dataclass(repr=False)
+class Occlusion(Shown):
     positions: np.ndarray
     """Of the bar's lowest row, counted from the bottom."""
     scores: dict[str, np.ndarray]
@@ -58,21 +63,27 @@ class Occlusion:
             for name, scores in self.scores.items()
         }
 
-    def __repr__(self) -> str:
-        lines, first = [], next(iter(self.scores))
+    def _parts(self) -> Parts:
+        first = next(iter(self.scores))
         for name, row in self.summary().items():
-            lines.append(
+            yield (
                 f"{name}: {row['clear']:.1f} bricks clear and {row['occluded']:.1f} under the bars,"
                 f" so it keeps {row['kept']:.0%}"
             )
-            if name != first:
-                low, high = row["kept_more_interval"]
+            if name == first:
+                continue
+            low, high = row["kept_more_interval"]
+            if high - low > 1e-9:
                 verdict = "more" if low > 0 else "less" if high < 0 else "not clearly more or less"
-                lines.append(
+                yield (
                     f"{name} is {verdict} robust than {first}: it keeps {row['kept_more']:+.0%}"
                     f" (95% interval {low:+.0%} to {high:+.0%})"
                 )
-        return "\n".join(lines)
+            else:
+                yield "The games give no interval: there is only one, or all end alike"
+
+    def plot(self) -> "Picture":
+        return conversion.plots.occlusion(self)
 
 
 def occlude(

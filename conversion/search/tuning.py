@@ -1,7 +1,8 @@
 """Swarm search over a conversion's weight scales."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 from torch import nn
 from tqdm import tqdm
 
+from conversion import plots
 from conversion.breakout.evaluation import check_games, interval, rules_for, visited_states
 from conversion.breakout.matches import Rules, play_games
 from conversion.models import as_floats, model_choices
@@ -19,19 +21,22 @@ from conversion.spiking.converter import Converter
 from conversion.spiking.options import Options
 from conversion.spiking.policy import Policy
 from conversion.workers import Workers
+from simulate.display import Parts, Shown
+from simulate.pictures import Picture
 
 _SEARCH_STREAM, _CONFIRMATION_STREAM = 2, 3
 _STARTS = {"report": 100.0, "calibrated": 3.0, "beta": 5.0}  # particles start between 0 and this
 _RACE_EVERY, _AGREEMENT_STATES = 10, 1000
+_EARLY_ROUNDS = (10, 30)
 _CONFIRMATION = -1  # stands for the iteration in the keys of the two last evaluations
 _MOST_EVALUATIONS = 100_000
 
 
-@dataclass
-class Tuning:
+@dataclass(repr=False)
+class Tuning(Shown):
     """What a swarm found. Values are mean bricks, or the share of choices that match the model."""
 
-    policy: Policy = field(repr=False)
+    policy: Policy
     """The winner."""
     scales: tuple[float, ...]
     beta: float
@@ -43,11 +48,22 @@ class Tuning:
     untuned: float
     """That of the starting scales, on the same fresh games or states."""
     objective: str
-    positions: np.ndarray = field(repr=False)
+    positions: np.ndarray
     """(iterations, particles, scales and perhaps beta)."""
-    values: np.ndarray = field(repr=False)
-    game_steps: int = field(repr=False)
-    seconds: float = field(repr=False)
+    values: np.ndarray
+    game_steps: int
+    seconds: float
+
+    def _parts(self) -> Parts:
+        scales, (low, high) = ",".join(f"{x:.6g}" for x in self.scales), self.confirmed_interval
+        yield f"Best: scales {scales}" + f", beta {self.beta:.6g}" * self.policy.options.has_beta
+        yield (
+            f"Its {self.objective}: {self.value:.3g} in the search, and {self.confirmed:.3g} afresh"
+            f" (95% interval {low:.3g} to {high:.3g}); untuned, {self.untuned:.3g}"
+        )
+
+    def plot(self) -> Picture:
+        return plots.tuning(self)
 
 
 class _Job(NamedTuple):
@@ -210,7 +226,10 @@ def _evaluate(
 
     rules = replace(job.rules, stream=_CONFIRMATION_STREAM if fresh else _SEARCH_STREAM)
     scores, steps, behind = np.full(job.games, np.nan, np.float32), 0, None
-    for played, game in enumerate(play_games(policy, range(job.games), rules), start=1):
+    # Most points that lose do so early, and games begun ahead of the race would be wasted.
+    ends = [0, *(_EARLY_ROUNDS if rival is not None else ()), job.games]
+    rounds = (play_games(policy, range(job.games)[a:b], rules) for a, b in pairwise(ends))
+    for played, game in enumerate((game for each in rounds for game in each), start=1):
         scores[game.number], steps = game.score, steps + len(game.actions)
         if rival is not None and played % _RACE_EVERY == 0 and played < job.games:
             differences = scores[:played] - rival[:played]

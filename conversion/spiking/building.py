@@ -12,6 +12,7 @@ from bindsnet.network.nodes import Input, Nodes
 from torch import Tensor
 
 import simulate
+from conversion.spiking.coding import Code
 from conversion.spiking.options import Options
 from conversion.spiking.stages import Stage
 
@@ -35,13 +36,16 @@ class Blueprint(NamedTuple):
 def wiring(blueprint: Blueprint, options: Options) -> Iterator[tuple[Tensor, Tensor]]:
     """Each connection's weights and bias."""
     worth = torch.ones(blueprint.input_shape)  # the activation that a spike at every step means
+    code = Code.of(options)
     for stage, ceiling in zip(blueprint.stages, blueprint.ceilings, strict=True):
         if stage.kind == "max":
             worth = worth[:, :1, :1].expand(stage.shape)
             yield stage.weight, stage.bias
             continue
         # IF neurons take the ceiling as their threshold. The report's have theirs fixed.
-        gain = torch.ones(()) if ceiling is None or options.neuron == "if" else GAP / ceiling
+        gain = torch.ones(()) if ceiling is None or options.subtracts else GAP / ceiling
+        if stage is blueprint.stages[-1]:  # its voltage ends at steps x the model's output
+            gain = gain * (code.steps / code.total)
         yield stage.scaled(worth, gain.expand(stage.shape), options.biases)
         worth = (torch.ones(()) if ceiling is None else ceiling).expand(stage.shape)
 
@@ -64,10 +68,18 @@ def build(blueprint: Blueprint, options: Options) -> Network:
 def _layer(
     shape: tuple[int, ...], ceiling: Tensor | None, last: bool, options: Options, seed: int
 ) -> Nodes:
+    code = Code.of(options)
     if ceiling is None:
+        if last and code.fade < 1:
+            return simulate.FadingIntegratorNodes(shape=shape, fade=code.fade)
         return simulate.IntegratorNodes(shape=shape) if last else PassThroughNodes(shape=shape)
-    if options.neuron == "if":
+    if options.subtracts:
         thresholds = ceiling.expand(shape) if ceiling.ndim else ceiling
+        if code.fade < 1:
+            start = thresholds * code.start
+            return simulate.FadingIFNodes(
+                shape=shape, thresh=thresholds, fade=code.fade, start=start
+            )
         return simulate.SubtractiveIFNodes(shape=shape, thresh=thresholds)
     adaptive = options.neuron.startswith("adaptive") and not last
     common: dict[str, Any] = {"shape": shape, "adaptive": adaptive}

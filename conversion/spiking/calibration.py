@@ -7,27 +7,20 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from conversion.spiking.coding import Code
 from conversion.spiking.options import Options
 from conversion.spiking.stages import Stage, activations
 
 _ACTIVATIONS = 4_000_000  # of the widest layer, over all the states that are used
 _PERCENTILE = 99.9
 _SHARES = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.85, 1.0)  # of a neuron's peak, tried as its ceiling
+_FADING_SHARES = (0.7, 1.0, 1.25, 1.6, 2.0, 2.5, 3.2, 4.0)  # its finest levels are its lowest
 _FEW = 20
 
 
 def spread_over(states: Tensor, count: int) -> Tensor:
     """At most `count` states, evenly spaced."""
     return states[:: -(-len(states) // count)]
-
-
-def rounded_rate(activation: Tensor, ceiling: Tensor, steps: int) -> Tensor:
-    """The spikes a step of an IF neuron that starts halfway, under a constant input.
-
-    Its gradient is that of the unrounded rate.
-    """
-    rate = (activation / ceiling).clamp(0, 1)
-    return rate + ((rate * steps + 0.5).floor() / steps - rate).detach()
 
 
 def calibrate(stages: list[Stage], states: Tensor, options: Options) -> list[Tensor | None]:
@@ -37,13 +30,14 @@ def calibrate(stages: list[Stage], states: Tensor, options: Options) -> list[Ten
     widest = max(prod(stage.shape) for stage in stages)
     outputs = activations(stages, spread_over(states, max(200, _ACTIVATIONS // widest)))
     ceilings: list[Tensor | None] = []
+    code = Code.of(options)
     for stage, output in zip(stages[:-1], outputs, strict=False):
         if not stage.rectified:
             ceilings.append(None)
         elif options.method == "report":
             ceilings.append(_percentile(output))
         else:
-            ceilings.append(_least_error(output, options.steps))
+            ceilings.append(_least_error(output, code))
     winners = outputs[-1].flatten(1).amax(dim=1)
     return [*ceilings, _percentile(winners) if options.counts_spikes else None]
 
@@ -53,7 +47,7 @@ def _percentile(values: Tensor) -> Tensor:
     return torch.tensor(np.percentile(positive, _PERCENTILE) if len(positive) else 1.0).float()
 
 
-def _least_error(output: Tensor, steps: int) -> Tensor:
+def _least_error(output: Tensor, code: Code) -> Tensor:
     """The ceilings that best trade clipping against rounding. A channel's neurons share one."""
     by_unit = output.transpose(0, 1).flatten(1)
     active = (by_unit > 0).sum(dim=1)
@@ -62,9 +56,13 @@ def _least_error(output: Tensor, steps: int) -> Tensor:
     values = by_unit.topk(int(active.max()), sorted=False).values
     typical = values.amax(dim=1)[active > 0].median()
     peaks = values.amax(dim=1, keepdim=True).clamp(min=1e-6 * float(typical))
-    tried = [share * peaks for share in _SHARES]
-    errors = [(c * rounded_rate(values, c, steps) - values).square().sum(dim=1) for c in tried]
+    tried = [share * peaks for share in (_SHARES if code.fade == 1 else _FADING_SHARES)]
+    errors = [(code.rounded(values, c) - values).square().sum(dim=1) for c in tried]
     best = torch.cat(tried, dim=1).gather(1, torch.stack(errors).argmin(dim=0)[:, None])[:, 0]
     # A neuron that was seldom seen active may well go higher than it did here.
-    best = torch.where(active < _FEW, best.maximum(typical / 2), best)
+    best = torch.where(
+        active < _FEW,
+        best.maximum(typical * _FADING_SHARES[4] if code.fade < 1 else typical / 2),
+        best,
+    )
     return best.view(-1, *[1] * (output.ndim - 2))

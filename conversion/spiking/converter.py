@@ -15,6 +15,7 @@ from conversion.breakout.game import PIXELS
 from conversion.models import as_floats, frozen
 from conversion.spiking.building import GAP, Blueprint, build
 from conversion.spiking.calibration import calibrate, spread_over
+from conversion.spiking.coding import Code
 from conversion.spiking.fine_tuning import fine_tune
 from conversion.spiking.options import Options
 from conversion.spiking.policy import Policy
@@ -24,6 +25,7 @@ from conversion.spiking.tracing import trace
 _PLAYED_TO_TUNE, _PLAYED_TO_CALIBRATE = 20_000, 4_000
 _FEWEST_TO_TUNE, _CHECKED = 100, 2000
 _EARLY_AGREEMENT = 0.995
+_MOST_FADING_STEPS = 1000  # by then a rate has levels enough
 
 
 def convert(
@@ -63,6 +65,7 @@ class Converter:
         examples = torch.eye(3, PIXELS) if states is None else _as_tensor(states)
         shape, stages = trace(model, spread_over(examples, 3))
         self._check(stages, examples, options.scales)
+        self.options = options = replace(options, neuron=_neuron_for(stages, options))
         if states is None:
             count = _PLAYED_TO_TUNE if options.fine_tune else _PLAYED_TO_CALIBRATE
             examples = _as_tensor(visited_states(model, count, seed=options.seed))
@@ -144,7 +147,8 @@ class Converter:
         values, rng = self._values(states), np.random.default_rng(self.options.seed)
         # The last states rather than scattered ones, since neighbours are often nearly the same.
         split = len(states) - min(_CHECKED, len(states) // 5)
-        tuned = fine_tune(self.blueprint, states[:split], values[:split], self.options.steps, rng)
+        code = Code.of(self.options)
+        tuned = fine_tune(self.blueprint, states[:split], values[:split], code, rng)
         self._keep_best([self.blueprint, tuned], states[split:], values[split:])
 
     def _clear_lead(self, states: Tensor) -> float:
@@ -157,6 +161,24 @@ class Converter:
             agrees = np.mean(policy.act(states) == full.actions) >= _EARLY_AGREEMENT
             low, high = (low, policy.lead) if agrees else (policy.lead, high)
         return high
+
+
+def _neuron_for(stages: list[Stage], options: Options) -> str:
+    """Fading spikes need a constant input, and a readout that sums them with their worths."""
+    fits = (
+        sum(stage.rectified for stage in stages) == 1
+        and all(stage.kind != "max" for stage in stages)
+        and options.feed == "constant"
+        and not options.counts_spikes
+    )
+    if options.neuron == "fading" and not fits:
+        raise ValueError(
+            "fading neurons need one ReLU layer, no max pooling, the constant feed and a voltage"
+            " readout; use neuron 'if'"
+        )
+    if options.neuron != "auto":
+        return options.neuron
+    return "fading" if fits and options.steps <= _MOST_FADING_STEPS else "if"
 
 
 def _centred(stages: list[Stage]) -> list[Stage]:

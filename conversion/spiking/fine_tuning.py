@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from conversion.spiking.building import Blueprint
-from conversion.spiking.calibration import rounded_rate
+from conversion.spiking.coding import Code
 from conversion.spiking.stages import Stage
 
 _UPDATES, _BATCH, _RATE = 800, 256, 3e-3
@@ -17,7 +17,7 @@ _LARGE_LAYER = 500_000
 
 
 def fine_tune(
-    blueprint: Blueprint, states: Tensor, values: Tensor, steps: int, rng: np.random.Generator
+    blueprint: Blueprint, states: Tensor, values: Tensor, code: Code, rng: np.random.Generator
 ) -> Blueprint:
     """Adjust weights, biases and ceilings so that the network favours the highest of `values`."""
     shape, stages, ceilings = blueprint
@@ -66,7 +66,7 @@ def fine_tune(
             for k, (stage, ceiling) in enumerate(zip(now, limits, strict=True)):
                 x = x + biases[0].view(stage.shape) if fixed and k == 0 else stage(x)
                 if stage.rectified and ceiling is not None:
-                    x = ceiling * rounded_rate(x, ceiling, steps)
+                    x = code.rounded(x, ceiling)
             wanted = (values[chosen] / temperature).softmax(dim=1)
             optimiser.zero_grad()
             cross_entropy(x.flatten(1) / temperature, wanted).backward()

@@ -8,7 +8,7 @@ import numpy as np
 from simulate.archive import check_seed
 
 NEURONS = (
-    *("if", "lif", "adaptive"),
+    *("auto", "fading", "if", "lif", "adaptive"),
     *("linear-escape", "exponential-escape"),
     *("adaptive-linear-escape", "adaptive-exponential-escape"),
 )
@@ -17,7 +17,7 @@ FEEDS = ("constant", "bernoulli")
 METHODS = {
     "calibrated": {
         "steps": 8,
-        "neuron": "if",
+        "neuron": "auto",
         "readout": "voltage",
         "biases": True,
         "fine_tune": True,
@@ -40,7 +40,8 @@ class Options:
     steps: int
     """Simulated for each decision."""
     neuron: str
-    """Of the hidden layers. Spiking outputs are of the same kind, but never adaptive."""
+    """Of the hidden layers. Spiking outputs are of the same kind, but never adaptive.
+    "auto" is "fading" where that applies, and otherwise "if"."""
     readout: str
     """The output with the highest "voltage" or spike "rate" after all steps; or, stopping sooner,
     the voltage once its lead is clear ("early-exit") or the first count to lead ("first-spike")."""
@@ -86,6 +87,10 @@ class Options:
     @property
     def counts_spikes(self) -> bool:
         return self.readout in ("rate", "first-spike")
+
+    @property
+    def subtracts(self) -> bool:
+        return self.neuron in ("fading", "if")
 
     @property
     def has_beta(self) -> bool:

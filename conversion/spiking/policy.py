@@ -15,8 +15,11 @@ import encoders
 from conversion.models import as_floats
 from conversion.spiking.options import Options
 from simulate import archive
+from simulate.activity import Watched
+from simulate.display import Parts, Shown
 from simulate.engine.respond import Response, Variable, respond
 from simulate.exchange import storage
+from simulate.overview import describe
 
 _SPIKE_TRAIN_BYTES = 2**26
 
@@ -28,6 +31,8 @@ class Memory:
     sample: int
     """Keys the game's noise."""
     frames: int = 0
+    guessed: bool = False
+    """Whether silent outputs have left an action to chance."""
     theta: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
 
 
@@ -40,9 +45,9 @@ class Decisions(NamedTuple):
     extra: list[np.ndarray]
 
 
-@dataclass(eq=False)
-class Policy:
-    network: Network = field(repr=False)
+@dataclass(eq=False, repr=False)
+class Policy(Shown, Watched):
+    network: Network
     """A BindsNET network from "input" to "output". Run it with `one_step=True`."""
     options: Options
     lead: float | None = None
@@ -50,7 +55,7 @@ class Policy:
     state: str | None = None
     """The Breakout encoding that it takes, if any."""
     agent: str = ""
-    decided: int = field(default=0, repr=False)
+    decided: int = 0
     """States seen outside games. It numbers them, so each meets new noise at any batch size."""
 
     @property
@@ -68,6 +73,33 @@ class Policy:
     def new_game(self, number: int, previous: Memory | None = None) -> Memory:
         """The memory to pass to `act` with each state of a game. `number` keys its noise."""
         return Memory(number, theta=previous.theta if previous and not self.forgets else {})
+
+    def by_chance(self, game: Memory) -> bool:
+        return self.options.noisy or game.guessed
+
+    def _parts(self) -> Parts:
+        scales = ", ".join(f"{scale:.3g}" for scale in self.options.scales or ())
+        yield (
+            "Policy by the {method} method: {steps} steps of {neuron} neurons, {readout} readout,"
+            " {feed} feed".format(**asdict(self.options))
+            + f", scales {scales}" * bool(scales)
+        )
+        yield from describe(self.network).parts[1:]
+
+    def _series(self, inputs: ArrayLike) -> np.ndarray:
+        rows = self.rows(inputs)
+        if self.options.feed == "constant":
+            series = encoders.constant_intensity(rows, self.steps)
+        else:
+            series = self._spike_trains(rows, range(len(rows)), [0] * len(rows))
+        return series.reshape(*series.shape[:2], *self.network.layers["input"].shape)
+
+    def _spike_trains(self, rows: np.ndarray, samples: Any, clocks: Any) -> np.ndarray:
+        trains = [
+            encoders.bernoulli_spikes(row, self.steps, (self.options.seed, *key))
+            for row, *key in zip(rows, samples, clocks, strict=True)
+        ]
+        return np.stack(trains).transpose(1, 0, 2)
 
     def act(self, states: ArrayLike, games: Sequence[Memory] | None = None) -> np.ndarray:
         """One action for each row of `states`: the output that leads.
@@ -107,6 +139,8 @@ class Policy:
                 else (zlib.crc32(rows[k].tobytes()),)
             )
             actions[k] = np.random.default_rng([options.seed, *key]).integers(values.shape[1])
+            if games:
+                games[k].guessed = True
         self.decided += len(rows) * (games is None)
         for k, game in enumerate(games or ()):
             game.frames += 1
@@ -139,7 +173,7 @@ class Policy:
     def _respond(
         self, rows: np.ndarray, read: list[Variable], carried: dict[Variable, np.ndarray], keys: Any
     ) -> Response:
-        steps, seed = self.options.steps, self.options.seed
+        steps = self.steps
         run = partial(respond, self.network, steps=steps, read=read, lead=self.lead)
         if self.options.feed == "constant" or not len(rows):
             return run(rows[None], carried=carried, keys=keys)
@@ -147,14 +181,9 @@ class Policy:
         for first in range(0, len(rows), size):
             part = slice(first, first + size)
             samples, clocks = keys[0][part], keys[1][part]
-            trains = [
-                encoders.bernoulli_spikes(row, steps, (seed, *key))
-                for row, *key in zip(rows[part], samples, clocks, strict=True)
-            ]
+            trains = self._spike_trains(rows[part], samples, clocks)
             thetas = {name: values[part] for name, values in carried.items()}
-            parts.append(
-                run(np.stack(trains).transpose(1, 0, 2), carried=thetas, keys=(samples, clocks))
-            )
+            parts.append(run(trains, carried=thetas, keys=(samples, clocks)))
         values = [
             np.concatenate(each) for each in zip(*(part.values for part in parts), strict=True)
         ]

@@ -12,8 +12,11 @@ from numpy.typing import ArrayLike
 from torch import nn
 from torch.nn.grad import conv2d_input
 
+import conversion
 from conversion.models import model_choices
 from conversion.spiking.policy import Policy
+from simulate.display import Parts, Shown, Table
+from simulate.pictures import Picture
 
 _SATURATED_SHARE = 0.05
 
@@ -29,8 +32,8 @@ class LayerReport:
     """For one decision, on average."""
 
 
-@dataclass
-class ConversionReport:
+@dataclass(repr=False)
+class ConversionReport(Shown):
     """Means are over the states that it was made from."""
 
     states: int
@@ -42,23 +45,25 @@ class ConversionReport:
     synaptic_operations: float
     """Additions for one decision: each spike times the synapses that it reaches."""
     multiplications: float
-    """For one decision, by values that are not spikes. A held input counts once."""
+    """For one decision, by values that are not spikes and by fading gains. A held input counts
+    once."""
     model_multiplications: int
     """For one decision of the model, with no zero skipped."""
 
-    def __repr__(self) -> str:
-        lines = [
-            f"Agreement with the model: {self.agreement:.1%} of {self.states:,} states",
+    def _parts(self) -> Parts:
+        yield f"Agreement with the model: {self.agreement:.1%} of {self.states:,} states"
+        yield (
             f"A decision takes {self.steps:.1f} steps, {self.synaptic_operations:,.0f} synaptic"
             f" operations and {self.multiplications:,.0f} multiplications"
-            f" (the dense model: {self.model_multiplications:,})",
-            f"{'layer':<10}{'neurons':>9}{'dead':>7}{'saturated':>11}{'spikes':>11}",
+            f" (the dense model: {self.model_multiplications:,})"
+        )
+        rows = [
+            (k, x.neurons, x.dead, x.saturated, f"{x.spikes:.1f}") for k, x in self.layers.items()
         ]
-        for name, row in self.layers.items():
-            lines.append(
-                f"{name:<10}{row.neurons:>9}{row.dead:>7}{row.saturated:>11}{row.spikes:>11.1f}"
-            )
-        return "\n".join(lines)
+        yield Table(("Layer", "Neurons", "Dead", "Saturated", "Spikes"), rows)
+
+    def plot(self) -> Picture:
+        return conversion.plots.conversion_report(self)
 
 
 def conversion_report(model: nn.Module, policy: Policy, states: ArrayLike) -> ConversionReport:
@@ -92,6 +97,9 @@ def conversion_report(model: nn.Module, policy: Policy, states: ArrayLike) -> Co
             reach = _fan_out(connection)
             operations[_carries_spikes(policy, source)] += float(totals[source] @ reach)
             dense += int(reach.sum())
+    for layer in layers.values():  # its gain multiplies the input, and any threshold
+        if hasattr(layer, "fade"):
+            operations[False] += layer.n * (1 + hasattr(layer, "thresh")) * steps / len(rows)
     by_layer = {
         name: LayerReport(
             layers[name].n,

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from experiments.cli import bench, breakout, demo, nerve, show
+from experiments.cli import bench, breakout, demo, figure, nerve, show
 
 app = typer.Typer(
     help="Spiking networks on BindsNET, run by a compiled engine.",
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 app.command()(demo.demo)
 app.command()(bench.bench)
+app.command()(figure.figure)
 app.command()(show.show)
 app.add_typer(breakout.app, name="breakout")
 app.add_typer(nerve.app, name="nerve")

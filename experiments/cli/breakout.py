@@ -89,7 +89,7 @@ def convert(
         named = {"ann": ann} | {f"{count} steps": result for count, result in by_steps.items()}
         conversion.save_evaluations(named, extras[0], overwrite=overwrite)
         figure = conversion.plots.score_against_steps(by_steps, ann)
-        conversion.plots.save(figure, extras[1], overwrite=overwrite)
+        figure.save(extras[1], overwrite=overwrite)
         values["sweep"] = {name: result.summary() for name, result in named.items()}
         lines += [f"{name}: {result!r}" for name, result in named.items()]
     report(json, values | {"out": out}, *lines, *(f"Wrote {path}" for path in (out, *extras)))
@@ -169,18 +169,9 @@ def tune(
         overwrite=overwrite,
         **settings,
     )
-    written = _finish_job(out, conversion.plots.tuning(result))
+    written = _finish_job(out, result.plot())
     values = {name: value for name, value in vars(result).items() if name != "policy"}
-    beta = f" --beta {result.beta:.6g}" if tune_beta else ""
-    low, high = result.confirmed_interval
-    report(
-        json,
-        values | {"out": out},
-        f"Best: --scales {','.join(f'{scale:.6g}' for scale in result.scales)}{beta}",
-        f"Its {objective}: {result.value:.3g} in the search, and {result.confirmed:.3g} afresh"
-        f" (95% interval {low:.3g} to {high:.3g}); untuned, {result.untuned:.3g}",
-        *written,
-    )
+    report(json, values | {"out": out}, repr(result), *written)
 
 
 @app.command()
@@ -215,7 +206,7 @@ def occlude(
         overwrite=overwrite,
         **machines.settings(),
     )
-    written = _finish_job(out, conversion.plots.occlusion(result))
+    written = _finish_job(out, result.plot())
     values = result.summary() | {"positions": result.positions, "out": out}
     report(json, values, repr(result), *written)
 
@@ -229,5 +220,5 @@ def _check_job(out: Path, overwrite: bool) -> None:
 def _finish_job(out: Path, figure: Any) -> list[str]:
     picture = simulate.archive.beside(out, ".png")
     if not picture.exists() or picture.stat().st_mtime < out.stat().st_mtime:
-        conversion.plots.save(figure, picture, overwrite=True)
+        figure.save(picture, overwrite=True)
     return [f"Wrote {out}", f"Wrote {picture}"]

@@ -26,8 +26,8 @@ class Conversion:
     neuron: Annotated[
         str | None,
         Option(
-            help="if, lif, adaptive, [adaptive-]linear-escape or [adaptive-]exponential-escape."
-            " [default: if; report: lif]"
+            help="auto, fading, if, lif, adaptive, [adaptive-]linear-escape or"
+            " [adaptive-]exponential-escape. [default: auto; report: lif]"
         ),
     ] = None
     readout: Annotated[

@@ -1,7 +1,9 @@
 """The decoder's network: an input and a chain of dense spiking layers."""
 
+import textwrap
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,6 +12,7 @@ from bindsnet.network.nodes import Input, Nodes
 from bindsnet.network.topology import Connection
 
 import simulate
+from simulate.display import Parts
 
 NEURONS: dict[str, Callable[..., Nodes]] = {
     "algorithm1": simulate.SimplifiedLIFNodes,
@@ -33,6 +36,17 @@ def chain(layers: Sequence[Nodes], parameters: Sequence[np.ndarray]) -> Network:
         source, target = (network.layers[name] for name in ends)
         network.add_connection(Connection(source, target, w=w.contiguous(), b=b), *ends)
     return network
+
+
+def outline(network: Network, classes: np.ndarray, preprocessing: dict[str, Any] | None) -> Parts:
+    """What a decoder and a chip both show of themselves."""
+    sizes = "-".join(str(layer.n) for layer in network.layers.values())
+    weights = parameters_of(network)[::2]
+    kept, total = sum(int(w.count_nonzero()) for w in weights), sum(w.numel() for w in weights)
+    yield f"Layers {sizes}; {kept:,} of {total:,} weights are not zero"
+    yield "Classes: " + textwrap.shorten(", ".join(map(str, classes)), 200)
+    if (preprocessing or {}).get("simulated"):
+        yield "Trained on simulated data"
 
 
 def parameters_of(network: Network) -> list[torch.Tensor]:

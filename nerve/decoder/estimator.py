@@ -15,10 +15,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from nerve.decoder.chain import NEURONS, chain, parameters_of, spike_counts
+from nerve import plots
+from nerve.decoder.chain import NEURONS, chain, outline, parameters_of, spike_counts
 from nerve.decoder.focus import Focus
 from nerve.decoder.training import Schedule, Units, train
 from simulate import archive
+from simulate.activity import Watched
+from simulate.display import Parts, Shown
+from simulate.pictures import Picture
 
 if TYPE_CHECKING:
     from nerve.hardware.chip import Chip
@@ -28,7 +32,7 @@ _LOGIT_RANGE = 20  # the logit of an output that fires at every step
 _OUTPUT_BIAS = 0.2  # outputs start out firing, so that their counts can move both ways
 
 
-class Decoder(ClassifierMixin, BaseEstimator):
+class Decoder(Shown, Watched, ClassifierMixin, BaseEstimator):
     """Labels windows of (time, channels) by the output neuron that spikes most.
 
     :param neuron: "algorithm1" (the paper's), "lif", "adaptive", "linear-escape" or
@@ -64,6 +68,24 @@ class Decoder(ClassifierMixin, BaseEstimator):
         self.spike_cost = spike_cost
         self.preprocessing = preprocessing
         self.progress = progress
+
+    _repr_mimebundle_ = None  # scikit-learn's would come before `_parts`
+
+    def _parts(self) -> Parts:
+        usual = Decoder().get_params() | {"preprocessing": self.preprocessing}
+        changed = [f"{k}={v!r}" for k, v in self.get_params().items() if repr(v) != repr(usual[k])]
+        yield f"Decoder({', '.join(changed)})"
+        if "network_" in vars(self):
+            yield from outline(self.network, self.classes_, self.preprocessing)
+
+    def _series(self, inputs: ArrayLike) -> np.ndarray:
+        return as_windows(inputs, self.window_shape_).transpose(1, 0, 2)
+
+    def plot(self) -> Picture:
+        """The loss of each epoch, with any retraining."""
+        check_is_fitted(self, "network_")
+        simulated = bool((self.preprocessing or {}).get("simulated"))
+        return plots.losses(self.losses_, "Training" + " on simulated data" * simulated)
 
     def fit(self, windows: ArrayLike, labels: ArrayLike) -> Self:
         start = time.perf_counter()

@@ -1,6 +1,6 @@
 """`Chip`: a decoder in integers, as hardware computes it."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -11,30 +11,42 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 
 import simulate
-from nerve.decoder.chain import parameters_of
+from nerve.decoder.chain import outline, parameters_of
 from nerve.decoder.estimator import Decoder, as_windows, parameter_name
 from nerve.hardware.converter import Converter
 from nerve.hardware.inference import spike_counts
 from nerve.hardware.layers import Layer, layers_of, network_of
 from nerve.hardware.widths import Widths
 from simulate import archive
+from simulate.activity import Watched
+from simulate.display import Parts, Shown
 
 
-@dataclass(eq=False)
-class Chip:
+@dataclass(eq=False, repr=False)
+class Chip(Shown, Watched):
     """Made by `Decoder.quantize`. It takes the windows that the decoder takes."""
 
-    network: Network = field(repr=False)
+    network: Network
     """The BindsNET network. Run it with `one_step=True` on `samples`, with time first."""
     widths: Widths
     shifts: list[int]
     """How far left each layer's weights move to line up with its voltages."""
-    input_range_: np.ndarray = field(repr=False)
+    input_range_: np.ndarray
     classes_: np.ndarray
     window_shape_: tuple[int, ...]
     logit_scale: float
     preprocessing: dict[str, Any] | None = None
     seed: int = 0
+
+    def _parts(self) -> Parts:
+        yield (
+            "Chip with {bits}-bit weights, {word_bits}-bit voltages and a '{first_layer}' first"
+            " layer".format(**asdict(self.widths))
+        )
+        yield from outline(self.network, self.classes_, self.preprocessing)
+
+    def _series(self, inputs: ArrayLike) -> np.ndarray:
+        return self.samples(inputs).transpose(1, 0, 2)
 
     @cached_property
     def converter(self) -> Converter:
@@ -62,7 +74,7 @@ class Chip:
 
     def saturations(self, windows: ArrayLike) -> dict[str, int]:
         """For each layer, how often a voltage would have passed its word, over all the windows."""
-        inputs, names = self.samples(windows).transpose(1, 0, 2), list(self.network.layers)[1:]
+        inputs, names = self._series(windows), list(self.network.layers)[1:]
         read = [(name, "saturations") for name in names]
         counts = simulate.respond(self.network, inputs, len(inputs), read).values
         return {name: int(x.sum(dtype=np.int64)) for name, x in zip(names, counts, strict=True)}

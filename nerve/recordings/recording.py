@@ -1,12 +1,19 @@
 """A recording, read from its source a piece at a time."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+import nerve
+from simulate.display import Parts, Shown, Table, count
+
+if TYPE_CHECKING:
+    from simulate.pictures import Picture
 
 
 class Stretch(NamedTuple):
@@ -17,9 +24,9 @@ class Stretch(NamedTuple):
     label: str
 
 
-@dataclass(eq=False)
-class Recording:
-    source: Callable[[int, int], np.ndarray] = field(repr=False)
+@dataclass(eq=False, repr=False)
+class Recording(Shown):
+    source: Callable[[int, int], np.ndarray]
     """`source(start, stop)` gives those samples as float32 (samples, channels)."""
     samples: int
     channels: int
@@ -50,6 +57,32 @@ class Recording:
     def signal(self) -> np.ndarray:
         """All of it in memory: (samples, channels)."""
         return self.source(0, self.samples)
+
+    @property
+    def title(self) -> str:
+        return self.name + " (simulated)" * (self.simulated and "simulated" not in self.name)
+
+    def _parts(self) -> Parts:
+        size = f"{self.samples / self.rate:.4g} s of {count(self.channels, 'channel')}"
+        label = f", class {self.label}" if self.label else ""
+        yield f"{self.title}: {size} at {self.rate:g} Hz{label}"
+        if trials := Counter(stretch.label for stretch in self.stretches):
+            yield Table(("Class", "Trials"), trials.items(), most=12)
+
+    def span(self, start: float, seconds: float) -> tuple[int, int]:
+        """The samples of `seconds` from `start`, or of as much as there is."""
+        if not (0 <= start * self.rate < self.samples - 1 and seconds * self.rate >= 2):
+            raise ValueError(
+                f"{self.name} lasts {self.samples / self.rate:g} s;"
+                " give a start within it, and seconds for two samples or more"
+            )
+        return int(start * self.rate), int(min((start + seconds) * self.rate, self.samples))
+
+    def plot(self, start: float = 0.0, seconds: float | None = None) -> "Picture":
+        """The raw channels, from `start` in seconds. By default, 3,000 samples of them."""
+        first, last = self.span(start, 3000 / self.rate if seconds is None else seconds)
+        times = np.arange(first, last) / self.rate
+        return nerve.plots.channels(times, self.source(first, last), self.units, self.title)
 
     def chunks(self, size: int = 2**15) -> Iterator[np.ndarray]:
         for start in range(0, self.samples, size):

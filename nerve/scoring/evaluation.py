@@ -1,20 +1,22 @@
 """Train and score the decoder and its baselines: pooled, per subject, and on unseen subjects."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from nerve import plots
 from nerve.decoder.estimator import Decoder
 from nerve.scoring.baselines import Linear, MatchedFilter
 from nerve.scoring.cnn import CNN
-from nerve.scoring.plots import plot_results
 from nerve.scoring.scores import Result, Scores, score
 from nerve.scoring.splits import Split, split, standardized
 from nerve.signals.windows import Windows
 from simulate.archive import Archive
+from simulate.display import Parts, Shown, Table
+from simulate.pictures import Picture
 
 BASELINES: dict[str, Callable[..., Any]] = {
     "matched-filter": lambda **_: MatchedFilter(),
@@ -26,11 +28,11 @@ BASELINES: dict[str, Callable[..., Any]] = {
 QUICK_BASELINES = ("matched-filter", "linear")
 
 
-@dataclass(eq=False)
-class Evaluation:
+@dataclass(eq=False, repr=False)
+class Evaluation(Shown):
     decoder: Decoder
     """Trained on the pooled training set."""
-    results: list[Result] = field(repr=False)
+    results: list[Result]
     """The first is that of `decoder`."""
     split: str
     simulated: bool
@@ -44,8 +46,7 @@ class Evaluation:
     @property
     def caption(self) -> str:
         data = "Simulated data (the cuff model)" if self.simulated else "Recorded data"
-        warning = ".\nEach recording has one class, so a model may be telling recordings apart"
-        return f"{data}, {_SPLITS[self.split]}" + warning * self.confounded
+        return f"{data}, {SPLITS[self.split]}" + f".\n{CONFOUNDED}" * self.confounded
 
     @property
     def _about(self) -> dict[str, Any]:
@@ -66,8 +67,7 @@ class Evaluation:
         """Write the decoder, an archive of kind "scores", and a picture of the pooled scores."""
         self.decoder.save(decoder, overwrite=overwrite)
         self._archive().save(scores, overwrite=overwrite)
-        pooled = [result for result in self.results if result.protocol == "pooled"]
-        plot_results(pooled, self.caption, picture, overwrite=overwrite)
+        self.plot().save(picture, overwrite=overwrite)
 
     def _archive(self) -> Archive:
         settings = self._about | {"decoder": self.decoder.get_params()}
@@ -80,18 +80,19 @@ class Evaluation:
                 saved.add(f"rows/{index}/{name}", row[name])
         return saved
 
-    def __str__(self) -> str:
-        width = max(len(name) for name in ("Tested on", *(r.subject for r in self.results)))
-        header = f"Protocol       {'Tested on':<{width}}  Model           Parameters  Macro F1"
-        rows = [
-            f"{r.protocol:<13}  {r.subject:<{width}}  {r.model:<14}  {r.parameters:10,}"
-            f"  {r.scores.macro_f1:8.3f}"
-            for r in self.results
-        ]
-        return "\n".join([f"{self.caption}.", "", str(self.scores), "", header, *rows])
+    def _parts(self) -> Parts:
+        yield from f"{self.caption}.".splitlines()
+        yield from ("", *self.scores._parts(), "")
+        rows = [(*r[:4], f"{r.scores.macro_f1:.3f}") for r in self.results]
+        yield Table(("Protocol", "Tested on", "Model", "Parameters", "Macro F1"), rows)
+
+    def plot(self) -> Picture:
+        """The pooled scores."""
+        return plots.results([r for r in self.results if r.protocol == "pooled"], self.caption)
 
 
-_SPLITS = {
+CONFOUNDED = "Each recording has one class, so a model may be telling recordings apart"
+SPLITS = {
     "trial": "split 7:3 by trial or time",
     "random": "split 7:3 at random, which can flatter",
     "given": "split as the files came",
@@ -152,10 +153,10 @@ def evaluate(
             scores = score(unseen.labels, model.predict(unseen.values))
             results.append(Result(protocol, subject, name, model.n_parameters, len(seen), scores))
     kind = "given" if by == "trial" and windows.held_out.any() else by
-    return Evaluation(decoders[0], results, kind, windows.simulated, _confounded(train, test))
+    return Evaluation(decoders[0], results, kind, windows.simulated, confounded(train, test))
 
 
-def _confounded(train: Windows, test: Windows) -> bool:
+def confounded(train: Windows, test: Windows) -> bool:
     """Each recording has one class, and some recording is on both sides of the split."""
     names = set(train.recordings)
     one_class_each = len(set(zip(train.recordings, train.labels, strict=True))) == len(names)

@@ -1,15 +1,23 @@
 """Each class's precision, recall and F1, as in the paper's Table I."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
+import nerve
+from simulate.display import Parts, Shown, Table
 
-@dataclass(eq=False)
-class Scores:
+if TYPE_CHECKING:
+    from simulate.pictures import Picture
+
+_RESAMPLES = 2000
+
+
+@dataclass(eq=False, repr=False)
+class Scores(Shown):
     classes: list[str]
     confusion: np.ndarray
     """Windows of each true class (rows) that got each label (columns)."""
@@ -20,6 +28,16 @@ class Scores:
     @property
     def macro_f1(self) -> float:
         return float(self.f1.mean())
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The macro F1's 95% bootstrap interval, over test windows taken as independent."""
+        total, rng = self.confusion.sum(), np.random.default_rng(0)
+        draws = rng.multinomial(total, self.confusion.ravel() / total, _RESAMPLES)
+        draws = draws.reshape(-1, *self.confusion.shape)
+        f1 = 2 * draws.diagonal(axis1=1, axis2=2) / (draws.sum(1) + draws.sum(2)).clip(1)
+        low, high = np.quantile(f1.mean(axis=1), [0.025, 0.975])
+        return float(low), float(high)
 
     @property
     def accuracy(self) -> float:
@@ -33,12 +51,15 @@ class Scores:
         names = ("macro_f1", "accuracy", "classes", "precision", "recall", "f1", "support")
         return {name: np.asarray(getattr(self, name)).tolist() for name in (*names, "confusion")}
 
-    def __str__(self) -> str:
-        width = max(map(len, [*self.classes, "Class"]))
-        rows = zip(self.classes, self.precision, self.recall, self.f1, self.support, strict=True)
-        lines = [f"{c:<{width}}  {p:9.2f}  {r:6.2f}  {f:4.2f}  {n:12,}" for c, p, r, f, n in rows]
-        header = f"{'Class':<{width}}  Precision  Recall    F1  Test windows"
-        return "\n".join([header, *lines, f"Macro F1 {self.macro_f1:.3f}"])
+    def _parts(self) -> Parts:
+        shares = np.char.mod("%.2f", [self.precision, self.recall, self.f1])
+        rows = zip(self.classes, *shares, self.support.tolist(), strict=True)
+        yield Table(("Class", "Precision", "Recall", "F1", "Test windows"), rows)
+        yield f"Macro F1 {self.macro_f1:.3f}"
+
+    def plot(self) -> "Picture":
+        """The confusion matrix."""
+        return nerve.plots.confusion(self)
 
 
 class Result(NamedTuple):

@@ -2,27 +2,31 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import h5py
 import numpy as np
 from numpy.typing import ArrayLike
 
+import nerve
 from nerve.signals.preprocessing import Preprocessing
 from simulate import archive
+from simulate.display import Parts, Shown, Table, count, shape
+
+if TYPE_CHECKING:
+    from simulate.pictures import Picture
 
 _COLUMNS = ("values", "labels", "subjects", "recordings", "trials", "times", "held_out")
 _TEXT = ("labels", "subjects", "recordings")
 
 
-@dataclass(eq=False)
-class Windows:
+@dataclass(eq=False, repr=False)
+class Windows(Shown):
     """Every array has one entry a window. Index the set as you would an array."""
 
-    values: np.ndarray = field(repr=False)
+    values: np.ndarray
     """(n, time, channels)."""
     labels: np.ndarray
     """Empty text where the recording has none."""
@@ -90,6 +94,27 @@ class Windows:
     def classes(self) -> list[str]:
         return np.unique(self.labels).tolist()
 
+    def _parts(self) -> Parts:
+        subjects = count(len(set(self.subjects)), "subject")
+        size = f"{count(len(self), 'window')} of {shape(self.values.shape[1:])}"
+        yield f"{size} (time x inputs), from {subjects}" + " (simulated)" * self.simulated
+        rows = [(name or "(no label)", int(np.sum(self.labels == name))) for name in self.classes]
+        yield Table(("Class", "Windows"), rows, most=12)
+
+    def plot(self, index: int | None = None) -> "Picture":
+        """One window on the unrolled cuff or, by default, each class's mean."""
+        if not len(self):
+            raise ValueError("there are no windows to draw")
+        settings, inputs = self.preprocessing, self.values.shape[2]
+        known = settings.rings if settings and settings.mode == "events" else 1
+        rings = 7 if settings is None and inputs == 56 else known
+        if index is None:
+            title = "Each class's mean window"
+            shown = {name: self.values[self.labels == name].mean(axis=0) for name in self.classes}
+        else:
+            title, shown = f"Window {index} {self.labels[index]}", {"": self.values[index]}
+        return nerve.plots.cuff(shown, rings, title + " (simulated)" * self.simulated)
+
     def standardized(self, by: Preprocessing | None = None) -> "Windows":
         """Envelopes at the mean and scale in `by`, or else at their own. Events stay as they are.
 
@@ -131,19 +156,15 @@ def save_windows(
     first = next(parts)
     preprocessing = first.preprocessing.to_dict() if first.preprocessing else None
     settings = {"preprocessing": preprocessing, "simulated": first.simulated}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as folder:
-        partial = Path(folder, path.name)
-        archive.Archive("windows", seed, settings).save(partial)
-        with partial.open("r+b") as stream, h5py.File(stream, "r+", rdcc_nbytes=0) as file:
+    with archive.replacing(path, overwrite=overwrite) as stream:
+        stream.write(archive.Archive("windows", seed, settings).image())
+        with h5py.File(stream, "r+", rdcc_nbytes=0) as file:
             datasets = {name: _growing(file, name, getattr(first, name)) for name in _COLUMNS}
             for part in _made_ahead(first, parts):
                 for name, dataset in datasets.items():
                     column, start = getattr(part, name), len(dataset)
                     dataset.resize(start + len(part), axis=0)
                     dataset[start:] = column.astype(object) if name in _TEXT else column
-        archive.check_writable(path, overwrite=overwrite)
-        partial.replace(path)
 
 
 def _made_ahead(first: Windows, rest: Iterator[Windows]) -> Iterator[Windows]:

@@ -13,6 +13,7 @@ from simulate.engine.arguments import batched
 from simulate.engine.plan import check_finite_weights, named
 from simulate.engine.session import Session
 from simulate.engine.support import Unsupported, check_monitor, check_run, model_of, synapses_of
+from simulate.overview import describe
 
 _REPAYS_PLANNING, _LARGE_MATRIX = 3, 2**20  # steps; weights
 _NO_WEIGHTS = torch.empty(0)
@@ -44,6 +45,12 @@ class Accelerated(Network):
             if x.is_floating_point() and not x.is_sparse and not x.isfinite().all():
                 raise ValueError(f"the input to layer {name!r} holds NaN or infinity")
         return super().run(copies, time, one_step, **kwargs)
+
+    def __repr__(self) -> str:
+        return repr(describe(self))
+
+    def _repr_html_(self) -> str:
+        return describe(self)._repr_html_()
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return _blank, (_stock_class(type(self)),), self.__getstate__()

@@ -60,6 +60,8 @@ LAYERS = Table(
     simulate.SubtractiveIFNodes,
     simulate.IntegratorNodes,
     simulate.FixedPointLIFNodes,
+    simulate.FadingIFNodes,
+    simulate.FadingIntegratorNodes,
 )
 CONNECTIONS = Table(
     topology.Connection,

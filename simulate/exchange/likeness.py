@@ -89,9 +89,9 @@ def _check_untied(network: Network) -> None:
             rule = connection.update_rule
             learns = type(rule) is not learning.NoOp or rule.weight_decay != 1
             weights.append((key, connection.w, learns or connection.norm is not None))
-    users = Counter(tensor.data_ptr() for _, tensor, _ in weights)
+    users = Counter(tensor.untyped_storage().data_ptr() for _, tensor, _ in weights)
     for key, tensor, changes in weights:
-        if changes and users[tensor.data_ptr()] > 1:
+        if changes and users[tensor.untyped_storage().data_ptr()] > 1:
             raise ValueError(
                 f"cannot store connection {key!r}: it changes weights that another connection"
                 " shares; give each a clone"

@@ -3,8 +3,6 @@ import copy
 import numpy as np
 import pytest
 import torch
-from bindsnet.network import Network
-from bindsnet.network.monitors import Monitor
 from torch import nn
 from torch.nn import functional
 from torch.nn.utils import prune
@@ -13,36 +11,48 @@ import conversion
 from conversion.models import model_choices
 from conversion.spiking.options import NEURONS
 from experiments.bench.conversion import digits_cnn
-
-
-def stock_values(policy, states):
-    network, steps = policy.network.clone(), policy.steps
-    assert type(network) is Network
-    network.add_monitor(monitor := Monitor(network.layers["output"], ["s"]), "output")
-    inputs = torch.as_tensor(states).view(1, -1, *network.layers["input"].shape)
-    network.run({"input": inputs.expand(steps, *inputs.shape[1:])}, steps, one_step=True)
-    values = monitor.get("s").sum(0) if policy.options.counts_spikes else network.layers["output"].v
-    return values.flatten(1).numpy()
+from experiments.breakout_results import stock_values
 
 
 def test_calibrated_conversion_keeps_the_choices_on_unseen_states(dqn, states):
     policy = conversion.convert(dqn, states[:1200])
     report = conversion.conversion_report(dqn, policy, states[1200:])
-    assert report.agreement > 0.85
+    assert report.agreement > 0.92
     assert report.synaptic_operations == pytest.approx(4 * report.layers["hidden1"].spikes)
-    assert report.multiplications == pytest.approx(1000 * np.count_nonzero(states[1200:]) / 800)
+    products = 1000 * np.count_nonzero(states[1200:]) / 800 + 8 * (2 * 1000 + 4)
+    assert report.multiplications == pytest.approx(products)
     assert report.model_multiplications == 6_404_000
     assert (
         np.mean(stock_values(policy, states[:400]).argmax(1) == policy.act(states[:400])) >= 0.995
     )
 
-    early = conversion.convert(dqn, states[:1200], steps=32, readout="early-exit", fine_tune=False)
+    early = conversion.convert(dqn, states[:1200], steps=16, readout="early-exit", fine_tune=False)
     report = conversion.conversion_report(dqn, early, states[1200:])
-    assert report.agreement > 0.94
-    assert report.steps < 22
+    assert report.agreement > 0.96
+    assert report.steps < 15
 
 
-@pytest.mark.parametrize("neuron", NEURONS)
+@pytest.mark.parametrize(("steps", "error"), [(1, 0.5), (8, 0.02), (32, 2e-3), (900, 2e-3)])
+def test_fading_spikes_are_the_digits_of_an_activation(steps, error):
+    model = nn.Sequential(nn.ReLU(), nn.Linear(1, 1, bias=False)).insert(0, nn.Linear(1, 1))
+    for values, value in zip(model.parameters(), (1, 0, 1), strict=True):
+        values.data.fill_(value)
+    inputs = torch.linspace(-0.2, 1, 500)[:, None]
+    policy = conversion.convert(model, inputs, steps=steps, fine_tune=False)
+    assert policy.options.neuron == "fading"
+    found = policy.decide(inputs).values
+    assert np.abs(found / steps - inputs.relu().numpy()).max() <= 1.5 * error
+    assert np.array_equal(found[::50], stock_values(policy, inputs[::50]))
+
+
+def test_fading_neurons_are_only_for_a_constant_input():
+    model = nn.Sequential(nn.Linear(2, 2), nn.ReLU(), nn.Linear(2, 2), nn.ReLU())
+    assert conversion.convert(model, torch.rand(9, 2)).options.neuron == "if"
+    with pytest.raises(ValueError, match="one ReLU layer"):
+        conversion.convert(model, torch.rand(9, 2), neuron="fading")
+
+
+@pytest.mark.parametrize("neuron", [name for name in NEURONS if name not in ("auto", "fading")])
 def test_the_reports_method_gives_stock_spike_counts(dqn, states, neuron):
     policy = conversion.convert(dqn, states, method="report", neuron=neuron, steps=40)
     stock = stock_values(policy, states[::100])

@@ -66,6 +66,30 @@ def test_the_ball_is_served_greedy_games_repeat_and_stuck_games_are_cut():
     assert conversion.play(always(LEFT), 2, patience=5, state="binary").cut.all()
 
 
+def test_greedy_games_are_played_once_unless_chance_has_a_part(dqn, states):
+    rules = Rules("grayscale", epsilon=0, random_start=False, patience=30)
+    silent = conversion.convert(dqn, states[:9], readout="rate", scales=(1, 1), steps=1)
+    for player, copied in ((as_player(dqn), True), (silent, False)):
+        quick, watched = (
+            list(play_games(player, range(3), rules, x)) for x in (None, lambda *_: 0)
+        )
+        assert [game.actions.tolist() for game in quick] == [x.actions.tolist() for x in watched]
+        assert (quick[0].actions is quick[2].actions) == copied
+
+
+def test_a_replay_shows_the_states_that_the_player_saw(dqn):
+    seen, rules = [], Rules("grayscale", occlusion=2, patience=90)
+    list(play_games(as_player(dqn), [0], rules, lambda states, _: seen.append(states[0])))
+    played = conversion.play(dqn, 1, occlusion=2, patience=90)
+    replayed = played.replay(0, 40, 80)
+    assert replayed.states.any()
+    assert np.array_equal(replayed.states.reshape(40, -1), seen[40:80])
+    assert len(replayed.plot(5).axes) == 10
+    assert played.replay(0, 0, 3).animate()._repr_html_().count("data:image/png") == 3
+    with pytest.raises(ValueError, match="none from 9000"):
+        played.replay(0, 9000)
+
+
 def test_the_bar_hides_three_rows_from_the_bottom(dqn):
     seen = []
     rules = Rules("grayscale", occlusion=1, patience=200)

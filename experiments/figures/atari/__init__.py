@@ -1,0 +1,1 @@
+"""Patel, "Playing Atari using Spiking Neural Networks"."""

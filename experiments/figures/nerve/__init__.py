@@ -1,0 +1,1 @@
+"""Deng et al., "Multiplierless Spiking Neural Network for Motor Signal Decoding"."""

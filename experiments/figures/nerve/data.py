@@ -1,0 +1,83 @@
+"""The nerve figures' recordings, windows and trained decoders."""
+
+from collections.abc import Callable
+from typing import Any
+
+import nerve
+from experiments.figures.study import Study
+
+PAPER_F1 = 0.89
+
+
+def recordings(study: Study) -> Any:
+    if study.use("data"):
+        return nerve.read_folder(study.setup.data, **study.setup.reading)  # type: ignore[arg-type]
+    return nerve.simulate_cuff(study.use("rats"), study.use("trials"), study.seed)
+
+
+def windows(study: Study) -> Any:
+    folder = study.setup.data if study.use("data") else None
+    found = folder and study.remembered("ready", lambda: nerve.ready_windows(folder))
+    if found and (unused := study.setup.reading | study.setup.signal):
+        raise ValueError(f"--{next(iter(unused))} is for raw data, and {folder} holds windows")
+    if not found:
+        raw = recordings(study)
+        found = study.remembered(
+            "windows", lambda: nerve.extract(raw, progress=True, **study.setup.signal)
+        )
+    study.settings["simulated"] = found.simulated
+    return found
+
+
+def subjects(study: Study) -> list[str]:
+    return list(dict.fromkeys(windows(study).subjects.tolist()))
+
+
+def sets(study: Study, subject: str | None) -> tuple[Any, Any]:
+    """One subject's training and test sets, or with None those of all."""
+    from nerve.scoring.evaluation import CONFOUNDED, SPLITS, confounded
+
+    found = windows(study)
+    found = found if subject is None else found[found.subjects == subject]
+    given = found.held_out.any()
+    train, test = nerve.split(found, "trial" if given else "random", study.seed)
+    study.note(f"Balanced classes, {SPLITS['given' if given else 'random']}.")
+    if confounded(train, test):
+        study.note(f"{CONFOUNDED}.")
+    return train, test
+
+
+def kept(study: Study, name: str, train: Any, fit: Callable[[], Any]) -> Any:
+    """The decoder that `fit` gives, from the work folder if it is there."""
+    inputs = study.settings["inputs"]
+    key = [inputs.get(part) for part in ("data", "rats", "trials")], sorted(set(train.subjects))
+    if not (path := study.path(name, *key)).exists():
+        fit().save(path)
+    return nerve.Decoder.load(path)
+
+
+def decoder(study: Study, train: Any, pruned: int = 0) -> Any:
+    """The paper's decoder, less `pruned` percent of its weights."""
+    whole = kept(
+        study, "decoder", train, lambda: nerve.fit_decoder(train, seed=study.seed, progress=True)
+    )
+    if not pruned:
+        return whole
+    whole.progress, data = True, (train.values, train.labels)
+    return kept(
+        study,
+        f"pruned-{pruned}",
+        train,
+        lambda: whole.prune(*data, amount=pruned / 100, seed=study.seed),
+    )
+
+
+def first_subject(study: Study) -> tuple[Any, Any]:
+    names = subjects(study)
+    if len(names) > 1:
+        study.note(f"Subject {names[0]}.")
+    return sets(study, names[0])
+
+
+def caveat(study: Study, verdict: str) -> str:
+    return verdict + " on simulated data" * study.settings["simulated"]
