@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test lint bench install
+.PHONY: demo test manual lint bench install
 
 demo: install
 	$(BIN)/ranvier demo
 
 test: install
 	$(BIN)/pytest
+
+manual: install
+	$(BIN)/pytest tests/manual.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -6,13 +6,13 @@ from typing import Any
 import conversion
 
 FILES = ("breakout.h5", "breakout.png", "breakout.gif")
-_GAMES, _STATES = 20, 10_000
+_GAMES = 20
 
 
 def run(folder: Path, seed: int, overwrite: bool) -> tuple[dict[str, Any], list[str]]:
     results, picture, movie = (folder / name for name in FILES)
     dqn = conversion.load_agent("grayscale")
-    policy = conversion.convert(dqn, conversion.visited_states(dqn, _STATES, seed=seed), seed=seed)
+    policy = conversion.convert(dqn, seed=seed)
     ann, snn = (conversion.play(agent, _GAMES, seed=seed, progress=True) for agent in (dqn, policy))
     conversion.save_evaluations({"ann": ann, "snn": snn}, results, overwrite=overwrite)
     named = {"DQN": ann, f"Spiking, {policy.steps} steps": snn}

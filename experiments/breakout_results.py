@@ -34,9 +34,8 @@ def main(agents: list[str]) -> None:
     for name in agents:
         dqn = conversion.load_agent(name)
         say(f"{name}, ANN: {conversion.play(dqn, 200, seed=_SEED)!r}")
-        states = conversion.visited_states(dqn, seed=_SEED)
         for games, options in _VARIANTS[name]:
-            policy = conversion.convert(dqn, states, seed=_SEED, **options)
+            policy = conversion.convert(dqn, seed=_SEED, **options)
             visited = conversion.visited_states(policy, 5000, seed=_UNSEEN_SEED)
             say(f"\n{name}, {options}:\n{conversion.conversion_report(dqn, policy, visited)!r}")
             if games:

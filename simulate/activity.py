@@ -1,7 +1,7 @@
 """Spikes and voltages over time: recording them, and drawing them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -28,7 +28,8 @@ class Activity(Shown):
     spikes: dict[str, np.ndarray]
     voltages: dict[str, np.ndarray]
     dt: float = 1.0
-    """In ms."""
+    unit: str = "ms"
+    """Of `dt`."""
 
     @classmethod
     def of(cls, monitors: Mapping[str, Monitor], dt: float = 1.0) -> Self:
@@ -45,11 +46,11 @@ class Activity(Shown):
             {name: np.concatenate([values, then[name]]) for name, values in first.items()}
             for first, then in ((self.spikes, later.spikes), (self.voltages, later.voltages))
         )
-        return Activity(spikes, voltages, self.dt)
+        return Activity(spikes, voltages, self.dt, self.unit)
 
     def _parts(self) -> Parts:
         steps, samples, _ = next(iter((self.spikes | self.voltages).values()), _NOTHING).shape
-        yield f"Activity over {steps * self.dt:g} ms, for {count(samples, 'sample')}"
+        yield f"Activity over {steps * self.dt:g} {self.unit}, for {count(samples, 'sample')}"
         rows = [
             (name, x.shape[2], int(np.count_nonzero(x.any(axis=(0, 1)))), int(np.count_nonzero(x)))
             for name, x in self.spikes.items()
@@ -84,7 +85,9 @@ class Activity(Shown):
             else:
                 _draw_traces(axes, values, self.dt, neurons)
             axes.set_title(plain(name), loc="left", size=10)
-        column[-1].set(xlabel="Time (ms)", xlim=(self.dt / 2, (len(values) + 0.5) * self.dt))
+        column[-1].set(
+            xlabel=f"Time ({self.unit})", xlim=(self.dt / 2, (len(values) + 0.5) * self.dt)
+        )
         return picture
 
 
@@ -139,7 +142,8 @@ class Watched:
         """Every step of the response to each of `inputs`. The model is left as it was."""
         network, series = self.network.clone(), self._series(inputs)
         network.reset_state_variables()
-        return record(network, {"input": series}, len(series), one_step=True)
+        activity = record(network, {"input": series}, len(series), one_step=True)
+        return replace(activity, unit="steps")
 
     def raster(self, one_input: ArrayLike, *layers: str) -> Picture:
         return raster(self.record(np.asarray(one_input)[None]), *layers)

@@ -21,7 +21,7 @@ def test_every_kind_opens(path, ranvier):
     shutil.copy(path, "stored.h5")
     status, output, _ = ranvier("show stored.h5 --out tables")
     assert status == 0
-    assert output.startswith(f"Kind: {path.stem}.")
+    assert output.startswith(f"Kind: {path.stem.partition('-')[0]}.")
 
 
 def test_breakout_files_still_work(tmp_path):
@@ -35,6 +35,17 @@ def test_breakout_files_still_work(tmp_path):
     assert resumed.settings["steps"] == 480
     decided = conversion.Policy.load(FIRST / "policy.h5").decide(np.eye(4) * 3 - 1)
     assert (decided.actions.tolist(), decided.steps.tolist()) == ([2, 2, 0, 0], [8, 8, 3, 8])
+
+
+def test_a_stored_fading_policy_decides_as_it_did():
+    values = conversion.Policy.load(FIRST / "policy-fading.h5").decide(np.eye(2) / 2).values
+    assert values / 8 == pytest.approx(np.eye(2) / 2, abs=0.02)
+
+
+def test_a_stored_figure_is_drawn_again(ranvier):
+    shutil.copy(FIRST / "figure.h5", "atari-10.h5")
+    assert "equation 4" in ranvier("figure atari-10 --redraw --out .")[1]
+    assert Path("atari-10.png").exists()
 
 
 def test_a_stored_network_still_learns():

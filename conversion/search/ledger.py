@@ -3,7 +3,7 @@
 import hashlib
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from torch import nn
@@ -11,6 +11,7 @@ from torch import nn
 from simulate import archive
 
 Key = tuple[int, int]
+_WORK_PER_SAVE = 10  # the least time from one save to the next, in the time that one takes
 
 
 class Ledger:
@@ -31,6 +32,7 @@ class Ledger:
         self.archive = archive.Archive(kind, seed, {"job": settings}, {"evaluations": 0.0})
         self.rows: dict[Key, dict[str, Any]] = {}
         self._units, self._clock = units, time.perf_counter()
+        self._unsaved, self._due = False, 0.0
         if self.path:
             archive.check_writable(self.path, overwrite=True)
         if self.path and self.path.exists():
@@ -63,16 +65,30 @@ class Ledger:
                 name: saved.data[f"evaluations/{name}"][k] for name in self._units
             }
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._unsaved:
+            self._save()
+
     def record(self, key: Key, **row: Any) -> None:
-        self.rows[key] = row
-        keys, now = sorted(self.rows), time.perf_counter()
+        self.rows[key], self._unsaved, now = row, True, time.perf_counter()
         self.archive.timing["evaluations"] += now - self._clock
         self._clock = now
+        if now >= self._due:
+            self._save()
+
+    def _save(self) -> None:
+        if not self.path:
+            return
+        keys, start = sorted(self.rows), time.perf_counter()
         self.archive.add("evaluations/key", keys)
         for name, units in self._units.items():
             self.archive.add(f"evaluations/{name}", [self.rows[key][name] for key in keys], units)
-        if self.path:
-            self.archive.save(self.path, overwrite=True)
+        self.archive.save(self.path, overwrite=True)
+        # The whole file is written, so very quick evaluations would cost their number squared.
+        self._unsaved, self._due = False, start + _WORK_PER_SAVE * (time.perf_counter() - start)
 
 
 def fingerprint(*items: nn.Module | np.ndarray) -> str:

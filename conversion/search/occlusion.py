@@ -133,7 +133,7 @@ def occlude(
 
     missing = [key for key in tasks if key not in ledger.rows]
     bar = tqdm(total=len(tasks), initial=len(ledger.rows), unit=" positions", disable=not progress)
-    with bar, Workers(players, workers, cluster, tasks=len(missing)) as pool:
+    with bar, ledger, Workers(players, workers, cluster, tasks=len(missing)) as pool:
         for k, row in pool.map(_play, [tasks[key] for key in missing]):
             ledger.record(missing[k], **row)
             bar.update()

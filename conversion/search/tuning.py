@@ -146,7 +146,7 @@ def tune(
     swarm, rows = Swarm(positions, options.seed), ledger.rows
     bar = tqdm(total=size, initial=len(rows), unit=" points", disable=not progress)
 
-    with bar, Workers(job, workers, cluster, tasks=particles) as pool:
+    with bar, ledger, Workers(job, workers, cluster, tasks=particles) as pool:
 
         def evaluate(iteration: int, tasks: list[tuple]) -> list[dict[str, Any]]:
             missing = [k for k in range(len(tasks)) if (iteration, k) not in rows]

@@ -25,6 +25,7 @@ from conversion.spiking.tracing import trace
 _PLAYED_TO_TUNE, _PLAYED_TO_CALIBRATE = 20_000, 4_000
 _FEWEST_TO_TUNE, _CHECKED = 100, 2000
 _EARLY_AGREEMENT = 0.995
+_PRECISE_STEPS = 8  # of fading spikes, after which fine-tuning gains under half a point
 _MOST_FADING_STEPS = 1000  # by then a rate has levels enough
 
 
@@ -66,8 +67,10 @@ class Converter:
         shape, stages = trace(model, spread_over(examples, 3))
         self._check(stages, examples, options.scales)
         self.options = options = replace(options, neuron=_neuron_for(stages, options))
+        precise = options.neuron == "fading" and options.steps >= _PRECISE_STEPS
+        tunes = options.fine_tune and not precise
         if states is None:
-            count = _PLAYED_TO_TUNE if options.fine_tune else _PLAYED_TO_CALIBRATE
+            count = _PLAYED_TO_TUNE if tunes else _PLAYED_TO_CALIBRATE
             examples = _as_tensor(visited_states(model, count, seed=options.seed))
         examples = examples.reshape(-1, *shape)
         self.some_states = spread_over(examples, 100).clone()
@@ -77,7 +80,7 @@ class Converter:
         self.blueprint = Blueprint(shape, stages, calibrate(stages, examples, options))
         if sharpened:
             self._lower_output_ceiling(spread_over(examples, _CHECKED))
-        if options.fine_tune and len(examples) >= _FEWEST_TO_TUNE:
+        if tunes and len(examples) >= _FEWEST_TO_TUNE:
             self._fine_tune(examples)
         if options.readout == "early-exit":
             self._lead = self._clear_lead(spread_over(examples, _CHECKED))

@@ -48,7 +48,7 @@ class Options:
     biases: bool
     """Whether the model's biases are kept."""
     fine_tune: bool
-    """Whether to train briefly against the model. The result is kept only if it is closer."""
+    """Whether to train briefly against the model, where that can help and only if it does."""
     feed: str = "constant"
     """Each input as a "constant" intensity, or as its chance of a "bernoulli" spike each step."""
     scales: tuple[float, ...] | None = None

@@ -29,11 +29,11 @@ Peer = Callable[[nn.Sequential, Tensor, Tensor, float], list[np.ndarray]]
 
 def rows(seed: int) -> Iterator[Row]:
     dqn, start = conversion.load_agent(), time.perf_counter()
-    states = torch.from_numpy(conversion.visited_states(dqn, seed=seed))
-    policy = conversion.convert(dqn, states, seed=seed)
+    policy = conversion.convert(dqn, seed=seed)
     yield Row(
         "Converting the DQN, with play for its states", time.perf_counter() - start, "limit", 30, 1
     )
+    states = torch.from_numpy(conversion.visited_states(dqn, seed=seed))
     unseen = torch.from_numpy(conversion.visited_states(policy, 6000, seed=seed ^ 1)[::3])
     cases = {
         "Breakout": (nn.Sequential(*list(dqn)[1:]), states, unseen),

@@ -16,7 +16,6 @@ _PLAYERS = {"ANN": "grayscale-ann", "SNN": "lif-tuned"}
 def compute(study: Study) -> None:
     agents = {label: players.player(study, name) for label, name in _PLAYERS.items()}
     positions = np.linspace(0, conversion.POSITIONS[-1], study.use("positions")).round().astype(int)
-    study.add("positions", positions, "rows")
     for protocol, about in PROTOCOLS.items():
         games = study.use("games" if protocol == "greedy" else "occlusion_games")
         job = {"positions": positions.tolist(), "protocol": protocol, "seed": study.seed}
@@ -24,6 +23,7 @@ def compute(study: Study) -> None:
         result = conversion.occlude(
             agents, games, clear_games=games, out=out, **job, **study.machines
         )
+        study.add("positions", result.positions, "rows")
         summary = result.summary()
         for label, row in summary.items():
             study.add(f"{protocol}/{label}/scores", result.scores[label], "bricks")

@@ -92,6 +92,5 @@ def player(study: Study, name: str) -> Any:
     dqn = agent(study, state)
     if chosen is None:
         return dqn
-    # The calibrated method plays for as many states as it wants, unless the run is a quick one.
-    seen = states(study, state) if chosen or study.use("quick") else None
+    seen = states(study, state) if chosen else None  # the calibrated method plays for its own
     return conversion.convert(dqn, seen, seed=study.seed, **chosen)

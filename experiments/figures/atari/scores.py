@@ -1,6 +1,7 @@
 """What the score figures share: playing under both protocols, comparing, and histograms."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -20,18 +21,13 @@ def play(study: Study, *names: str) -> None:
     study.settings["networks"] = " ".join(names)
     for name in names:
         network, games, options = NETWORKS[name], study.use("games"), players.options(study, name)
-        key = (
-            players.agent(study, network.state).name,
-            options,
-            games,
-            options == {} and study.use("quick"),
-        )
+        key = players.agent(study, network.state).name, options, games
         player = cache(lambda name=name: players.player(study, name))
         if options and "scales" in options:
             study.settings[f"{name} scales"] = options["scales"]
         for protocol, about in PROTOCOLS.items():
             if not (path := study.path(f"{name}-{protocol}", *key)).exists():
-                rules = study.machines | {"seed": study.seed, "protocol": protocol}
+                rules: Any = study.machines | {"seed": study.seed, "protocol": protocol}
                 conversion.play(player(), games, **rules).save(path)
             (result,) = conversion.Evaluation.load(path).values()
             study.add(f"{name}/{protocol}/scores", result.scores, "bricks")
@@ -75,7 +71,7 @@ def _histogram(axes: Axes, saved: Archive, name: str, protocol: str, most: int) 
     network, scores = NETWORKS[name], saved.data[f"{name}/{protocol}/scores"]
     distinct = int(saved.data[f"{name}/{protocol}/distinct_games"])
     ours = f"Ours: {scores.mean():.2f} ± {scores.std(ddof=1):.2f} ({distinct} distinct)"
-    axes.hist(scores, int(most) + 1, (-0.5, most + 0.5), label=ours)
+    axes.hist(scores, int(most) + 1, range=(-0.5, most + 0.5), label=ours)
     axes.axvline(scores.mean(), color="black", linewidth=1)
     if network.paper:
         mean, spread = network.paper
