@@ -20,7 +20,7 @@ from .scoring.splits import split as split
 from .signals.calibration import calibrate as calibrate
 from .signals.extraction import extract as extract
 from .signals.extraction import extract_parts as extract_parts
-from .signals.inspection import Detection as Detection
+from .signals.inspection import DetectorTrace as DetectorTrace
 from .signals.inspection import detect as detect
 from .signals.loading import ready_windows as ready_windows
 from .signals.preprocessing import Preprocessing as Preprocessing

@@ -13,7 +13,7 @@ from simulate.pictures import Picture, plain
 
 if TYPE_CHECKING:
     from nerve.scoring.scores import Result, Scores
-    from nerve.signals.inspection import Detection
+    from nerve.signals.inspection import DetectorTrace
 
 
 def cuff(windows: ArrayLike | Mapping[str, ArrayLike], rings: int = 7, title: str = "") -> Picture:
@@ -60,7 +60,7 @@ def channels(times: np.ndarray, signal: np.ndarray, units: str, title: str) -> P
     return picture
 
 
-def draw_detection(axes: Axes, found: "Detection") -> None:
+def draw_detection(axes: Axes, found: "DetectorTrace") -> None:
     times = found.start + np.arange(len(found.summed)) / found.rate
     axes.plot(times, found.summed, linewidth=0.5, label="Delayed and added")
     axes.axhline(found.threshold, color="red", linestyle="--", linewidth=1, label="Threshold")
@@ -68,7 +68,7 @@ def draw_detection(axes: Axes, found: "Detection") -> None:
     axes.set(ylabel="Signal" + f" ({plain(found.units)})" * (found.units != "1"), xmargin=0)
 
 
-def detection(found: "Detection") -> Picture:
+def detection(found: "DetectorTrace") -> Picture:
     picture = Picture(9, 3)
     draw_detection(axes := picture.subplots(), found)
     axes.set(xlabel="Time (s)", title=plain(found.title))

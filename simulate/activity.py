@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import torch
@@ -42,6 +42,10 @@ class Activity(Shown):
         return cls(found["s"], found["v"], dt)
 
     def __add__(self, later: "Activity") -> "Activity":
+        if not (self.spikes and later.spikes):  # a run of no time
+            return self if self.spikes else later
+        if (list(self.spikes), self.dt) != (list(later.spikes), later.dt):
+            raise ValueError("only records of one network can be joined")
         spikes, voltages = (
             {name: np.concatenate([values, then[name]]) for name, values in first.items()}
             for first, then in ((self.spikes, later.spikes), (self.voltages, later.voltages))
@@ -71,7 +75,10 @@ class Activity(Shown):
     ) -> Picture:
         panels = [(name, self.spikes) for name in rasters] + [(x, self.voltages) for x in traces]
         if not panels:
-            raise ValueError("nothing is recorded; run the network with a Monitor of 's' or 'v'")
+            raise ValueError(
+                "nothing is recorded; use simulate.record, or run with a Monitor (not a"
+                " NetworkMonitor) of a layer's 's' or 'v'"
+            )
         picture = Picture(8, 0.8 + 1.8 * len(panels))
         column = picture.subplots(len(panels), sharex=True, squeeze=False)[:, 0]
         for axes, (name, recorded) in zip(column, panels, strict=True):
@@ -92,6 +99,7 @@ class Activity(Shown):
 
 
 _NOTHING = np.empty((0, 0, 0))
+Source: TypeAlias = Activity | Monitor | Network
 
 
 def record(
@@ -101,6 +109,10 @@ def record(
 
     The network goes on from its present state, so short calls in turn step through a long run.
     """
+    if not isinstance(inputs, Mapping) or not set(inputs) <= set(network.layers):
+        raise ValueError(
+            f"give inputs as {{layer: values}}, with layers among {list(network.layers)}"
+        )
     fast, theirs = accelerate(network), network.monitors
     ours = {
         name: Monitor(layer, [x for x in ("s", "v") if hasattr(layer, x)])
@@ -115,14 +127,14 @@ def record(
     return Activity.of(ours, float(network.dt))
 
 
-def raster(source: Activity | Network, *layers: str, sample: int = 0) -> Picture:
+def raster(source: Source, *layers: str, sample: int = 0) -> Picture:
     """The spikes of a record, or of a network's monitors. An analog input is drawn in shades."""
     activity = _as_activity(source)
     return activity._draw(layers or activity._spiking(), (), sample)
 
 
 def voltages(
-    source: Activity | Network, *layers: str, sample: int = 0, neurons: ArrayLike | None = None
+    source: Source, *layers: str, sample: int = 0, neurons: ArrayLike | None = None
 ) -> Picture:
     """Voltage traces of `neurons`. By default, of the six in each layer that peak highest."""
     activity = _as_activity(source)
@@ -154,10 +166,23 @@ class Watched:
         return voltages(self.record(np.asarray(one_input)[None]), *layers, neurons=neurons)
 
 
-def _as_activity(source: Activity | Network) -> Activity:
+def _as_activity(source: Source) -> Activity:
     if isinstance(source, Activity):
         return source
-    return Activity.of(source.monitors, float(source.dt))
+    if isinstance(source, Monitor):
+        return Activity.of({"": source}, float(getattr(source, "dt", 1)))
+    if not isinstance(source, Network):
+        raise TypeError(
+            f"give a record, a Monitor or a Network, not {type(source)};"
+            " a policy or a decoder has its own `raster` and `voltages`"
+        )
+    names, found = {layer: name for name, layer in source.layers.items()}, Activity({}, {})
+    for monitor in source.monitors.values():
+        if name := names.get(getattr(monitor, "obj", None)):
+            each = Activity.of({name: monitor})
+            found.spikes |= each.spikes
+            found.voltages |= each.voltages
+    return replace(found, dt=float(source.dt))
 
 
 def _draw_raster(axes: Axes, values: np.ndarray, dt: float) -> None:

@@ -9,6 +9,10 @@ _MOST_ROWS = 12
 
 def describe(network: Network) -> Card:
     """Its layers and connections, as text or HTML. An accelerated network shows itself so."""
+    if not isinstance(network, Network):
+        raise TypeError(
+            f"give a bindsnet Network, such as a policy's .network, not {type(network)}"
+        )
     neurons = sum(layer.n for layer in network.layers.values())
     learning = ", learning" * bool(network.learning)
     layers = [(name, type(x).__name__, shape(x.shape)) for name, x in network.layers.items()]

@@ -6,6 +6,7 @@ from IPython.core.formatters import DisplayFormatter
 
 import conversion
 import nerve
+from nerve.scoring.scores import resampled_f1
 from simulate import archive
 from tests.test_stored_files import FIRST
 
@@ -85,3 +86,14 @@ def test_the_macro_f1_interval_is_that_of_a_share():
     assert (low, high) == pytest.approx(
         0.8 + np.array([-1.96, 1.96]) * (0.16 / 2000) ** 0.5, abs=2e-3
     )
+
+
+def test_models_are_resampled_in_pairs():
+    labels = np.arange(300) % 3
+    worse = np.where(np.arange(300) < 90, 0, labels)
+    first, same, better = resampled_f1(
+        labels, worse, worse, np.where(np.arange(300) < 80, 0, labels)
+    )
+    assert np.array_equal(first, same)
+    assert first.mean() == pytest.approx(nerve.score(labels, worse).macro_f1, abs=3e-3)
+    assert (better >= first).all()

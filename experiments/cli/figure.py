@@ -1,6 +1,7 @@
 """`ranvier figure`."""
 
 import sys
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -59,7 +60,7 @@ def figure(
     if [name.lower() for name in names] == ["list"]:
         titles = {name: figures.title(name) for name in figures.NAMES}
         return report(json, titles, *(f"{name:<15}{title}" for name, title in titles.items()))
-    names = figures.chosen(names)
+    words, names = names, figures.chosen(names)
     if data and (sizes.rats or sizes.trials):
         raise ValueError(f"--rats and --trials are for the cuff model, not for {data}")
     options = reading.settings(), signal.settings()
@@ -76,6 +77,11 @@ def figure(
         raise ValueError(f"{data} lies in the folder for the results; choose another --out")
     chosen = (study.QUICK if quick else study.FULL) | given(**vars(sizes))
     setup = study.Setup(out, seed, chosen, quick, data, *options, machines.settings())
+    if "nerve-2b" in names and not redraw and setup.ready_windows:
+        if "nerve-2b" in map(str.lower, words):
+            raise ValueError(f"nerve-2b needs raw recordings, and {data} holds windows")
+        warnings.warn(f"nerve-2b is left out: {data} holds no raw recordings", stacklevel=1)
+        names.remove("nerve-2b")
     for name in names:
         check_writable(*making.files(out, name), overwrite=True)
         if not (redraw or overwrite):

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+import nerve
 from simulate.archive import Archive
 
 Result = TypeVar("Result")
@@ -51,11 +52,18 @@ class Setup:
         return self.sizes | {"quick": self.quick, "data": self._data_digest}
 
     @cached_property
+    def ready_windows(self) -> Any:
+        """Those that the data hold, if they are not raw recordings."""
+        return self.data and nerve.ready_windows(self.data)
+
+    @cached_property
     def _data_digest(self) -> str:
         """Changes when a file or an option does."""
         if not self.data:
             return ""
-        paths = {self.data, *self.data.rglob("*"), self.reading.get("events", self.data)}
+        from nerve.recordings.files import walk
+
+        paths = {self.data, *walk(self.data), self.reading.get("events", self.data)}
         ours = self.folder.resolve()  # the results may lie among the data
         files = sorted(x for x in map(Path.resolve, paths) if x.is_file() and ours not in x.parents)
         stamps = [(path, path.stat().st_size, path.stat().st_mtime) for path in files]
@@ -111,6 +119,12 @@ def verdict(interval: Interval, least: float = 0, most: float = np.inf) -> str:
     if least < low and high < most:
         return "holds"
     return "does not hold" if high <= least or low >= most else "unclear"
+
+
+def middle(draws: np.ndarray) -> Interval:
+    """The 95% interval of bootstrap draws."""
+    low, high = np.quantile(draws, [0.025, 0.975]).tolist()
+    return low, high
 
 
 def _digest(key: Any) -> str:

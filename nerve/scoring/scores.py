@@ -32,11 +32,10 @@ class Scores(Shown):
     @property
     def interval(self) -> tuple[float, float]:
         """The macro F1's 95% bootstrap interval, over test windows taken as independent."""
-        total, rng = self.confusion.sum(), np.random.default_rng(0)
-        draws = rng.multinomial(total, self.confusion.ravel() / total, _RESAMPLES)
-        draws = draws.reshape(-1, *self.confusion.shape)
-        f1 = 2 * draws.diagonal(axis1=1, axis2=2) / (draws.sum(1) + draws.sum(2)).clip(1)
-        low, high = np.quantile(f1.mean(axis=1), [0.025, 0.975])
+        pairs = np.repeat(
+            np.indices(self.confusion.shape).reshape(2, -1), self.confusion.ravel(), 1
+        )
+        low, high = np.quantile(resampled_f1(*pairs), [0.025, 0.975])
         return float(low), float(high)
 
     @property
@@ -74,6 +73,16 @@ class Result(NamedTuple):
 
     def to_dict(self) -> dict[str, Any]:
         return {k: v for k, v in self._asdict().items() if k != "scores"} | self.scores.to_dict()
+
+
+def resampled_f1(labels: ArrayLike, *predictions: ArrayLike) -> np.ndarray:
+    """Macro F1 on bootstrap draws of the windows, the same for every model: (models, draws)."""
+    classes, codes = np.unique([labels, *predictions], return_inverse=True)
+    kinds, counts = np.unique(codes.reshape(len(predictions) + 1, -1), axis=1, return_counts=True)
+    draws = np.random.default_rng(0).multinomial(counts.sum(), counts / counts.sum(), _RESAMPLES)
+    true, *said = np.eye(len(classes))[kinds]
+    f1 = [2 * draws @ (true * each) / (draws @ (true + each)).clip(1) for each in said]
+    return np.mean(f1, axis=2)
 
 
 def score(labels: ArrayLike, predicted: ArrayLike) -> Scores:

@@ -20,7 +20,7 @@ _CONTEXT = 1.0  # seconds on each side, which settle the filter and measure the 
 
 
 @dataclass(eq=False, repr=False)
-class Detection(Shown):
+class DetectorTrace(Shown):
     summed: np.ndarray
     """The rings, delayed and added."""
     threshold: float
@@ -42,8 +42,12 @@ class Detection(Shown):
 
 def detect(
     recording: Recording, start: float = 0.0, seconds: float = 0.5, **settings: Any
-) -> Detection:
-    """The detector's steps on part of a recording. `settings` are fields of `Preprocessing`."""
+) -> DetectorTrace:
+    """The detector's steps on part of a recording. `settings` are fields of `Preprocessing`.
+
+    The noise is measured around that part alone, so an event at the threshold may differ from
+    `extract`'s.
+    """
     chosen = calibrate([recording], Preprocessing.for_recording(recording, **settings))
     first, last = recording.span(start, seconds)
     before = max(0, first - chosen.samples(_CONTEXT))
@@ -54,4 +58,4 @@ def detect(
     shown = summed[first - before : last - before]
     events = steps.find_events(shown, threshold, chosen.samples(chosen.spacing))
     about = first / recording.rate, recording.rate, recording.units, recording.title
-    return Detection(shown, threshold, events, *about)
+    return DetectorTrace(shown, threshold, events, *about)

@@ -87,7 +87,8 @@ class Windows(Shown):
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, which: slice | np.ndarray) -> "Windows":
+    def __getitem__(self, which: int | slice | np.ndarray) -> "Windows":
+        which = np.array([which]) if isinstance(which, int | np.integer) else which
         return replace(self, **{name: getattr(self, name)[which] for name in _COLUMNS})
 
     @property

@@ -27,6 +27,12 @@ def fading_integrator_step(
     return v < v, (v, state[1] * p.fade)
 
 
+def _checked(fade: float) -> float:
+    if not 0.5 <= fade <= 1:
+        raise ValueError(f"fade must be from 0.5 to 1, not {fade}")
+    return fade
+
+
 class FadingIFNodes(StepNodes):
     """`SubtractiveIFNodes` whose input and threshold are both multiplied by `fade ** step`.
 
@@ -54,7 +60,7 @@ class FadingIFNodes(StepNodes):
         :param options: Passed to `StepNodes`.
         """
         super().__init__(n, shape, **options)
-        self.register_parameters(thresh=thresh, fade=fade, start=start)
+        self.register_parameters(thresh=thresh, fade=_checked(fade), start=start)
 
 
 class FadingIntegratorNodes(StepNodes):
@@ -71,4 +77,4 @@ class FadingIntegratorNodes(StepNodes):
         **options: Any,
     ) -> None:
         super().__init__(n, shape, **options)
-        self.register_parameters(fade=fade)
+        self.register_parameters(fade=_checked(fade))

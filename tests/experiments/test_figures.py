@@ -73,3 +73,10 @@ def test_nerve_figures_say_what_data_they_show_and_notice_new_data(ranvier):
 )
 def test_a_verdict_rests_on_the_whole_interval(interval, expected):
     assert verdict(interval, 0, 3) == expected
+
+
+def test_overlapping_windows_are_split_by_trial_and_have_no_raw_trace(ranvier):
+    shutil.copy(FIRST / "windows.h5", "windows.h5")
+    assert "needs raw recordings" in ranvier("figure nerve-2b --data windows.h5")[2]
+    status, output, _ = ranvier("figure nerve-table-1 --data windows.h5")
+    assert (status, "by trial" in output) == (0, True)

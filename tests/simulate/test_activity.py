@@ -60,3 +60,6 @@ def test_names_stay_text(network):
     assert activity.plot()._repr_png_().startswith(b"\x89PNG")
     with pytest.raises(ValueError, match="choose from"):
         simulate.raster(activity, "other")
+    with pytest.raises(ValueError, match="layers among"):
+        simulate.record(network, {"other": SPIKES}, 30)
+    assert activity + simulate.record(network, {}, 0) is activity

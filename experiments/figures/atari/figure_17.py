@@ -6,7 +6,7 @@ import conversion
 from experiments.figures import run_as_file
 from experiments.figures.atari import players
 from experiments.figures.atari.scores import PROTOCOLS
-from experiments.figures.study import Study, verdict
+from experiments.figures.study import Interval, Study, middle, verdict
 from simulate.archive import Archive
 from simulate.pictures import Picture
 
@@ -30,13 +30,21 @@ def compute(study: Study) -> None:
             study.add(f"{protocol}/{label}/clear", result.clear[label], "bricks")
             study.measure(f"{label}, {about}: bricks with no bar", row["clear"])
             study.measure(f"{label}, {about}: share kept under the bars", row["kept"])
-        ahead = np.mean(summary["SNN"]["means"] > summary["ANN"]["means"])
-        study.measure(f"Share of positions with the SNN ahead, {about}", ahead, paper="most")
+        ahead, sure = _ahead(result.scores["SNN"] - result.scores["ANN"], study.seed)
+        study.measure(f"Share of positions with the SNN ahead, {about}", ahead, sure, "most")
     more = summary["SNN"]["kept_more"], summary["SNN"]["kept_more_interval"]
     study.measure("Share kept, SNN minus ANN, random starts", *more)
     study.claim("The SNN is more robust", verdict(more[1]))
-    study.claim("The SNN scores more at most positions", verdict((ahead, ahead), 0.5))
+    study.claim("The SNN scores more at most positions", verdict(sure, 0.5))
     study.note("The report finds the SNN ahead at most positions, and gives no numbers.")
+
+
+def _ahead(gains: np.ndarray, seed: int) -> tuple[float, Interval]:
+    """The share of positions with a gain. Games are resampled alike at all positions."""
+    games = gains.shape[1]
+    weights = np.random.default_rng(seed).multinomial(games, np.full(games, 1 / games), 2000)
+    shares = (weights @ gains.T > 0).mean(axis=1)
+    return float(np.mean(gains.sum(axis=1) > 0)), middle(shares)
 
 
 def draw(saved: Archive) -> Picture:

@@ -33,8 +33,17 @@ def play(study: Study, *names: str) -> None:
             study.add(f"{name}/{protocol}/scores", result.scores, "bricks")
             study.add(f"{name}/{protocol}/distinct_games", result.distinct_games)
             paper = paper_score(name) if protocol == "greedy" else ""
-            interval = result.interval if result.distinct_games > 1 else (np.nan, np.nan)
+            interval = (
+                _interval(result.scores, name) if result.distinct_games > 1 else (np.nan, np.nan)
+            )
             study.measure(f"{network.label}, {about}", result.mean, interval, paper)
+
+
+def _interval(values: np.ndarray, *names: str) -> Interval:
+    """Games that inherit thresholds are not independent, so they are taken in ten blocks."""
+    inherit = any((NETWORKS[x].options or {}).get("reset_theta") is False for x in names)
+    blocks = np.array_split(values, min(10, len(values)) if inherit else len(values))
+    return conversion.interval([block.mean() for block in blocks])
 
 
 def paper_score(name: str) -> str:
@@ -44,7 +53,7 @@ def paper_score(name: str) -> str:
 def difference(study: Study, first: str, second: str) -> Interval:
     """By how many bricks the first beats the second, under random starts paired by seed."""
     gains = np.subtract(*(study.archive.data[f"{x}/random/scores"] for x in (first, second)))
-    interval = conversion.interval(gains)
+    interval = _interval(gains, first, second)
     study.measure(f"{NETWORKS[first].label} minus {NETWORKS[second].label}", gains.mean(), interval)
     return interval
 

@@ -17,7 +17,7 @@ def recordings(study: Study) -> Any:
 
 def windows(study: Study) -> Any:
     folder = study.setup.data if study.use("data") else None
-    found = folder and study.remembered("ready", lambda: nerve.ready_windows(folder))
+    found = study.setup.ready_windows
     if found and (unused := study.setup.reading | study.setup.signal):
         raise ValueError(f"--{next(iter(unused))} is for raw data, and {folder} holds windows")
     if not found:
@@ -39,11 +39,14 @@ def sets(study: Study, subject: str | None) -> tuple[Any, Any]:
 
     found = windows(study)
     found = found if subject is None else found[found.subjects == subject]
-    given = found.held_out.any()
-    train, test = nerve.split(found, "trial" if given else "random", study.seed)
-    study.note(f"Balanced classes, {SPLITS['given' if given else 'random']}.")
+    # Fixed windows overlap, so a random split would test on the very samples that it trains on.
+    overlap = found.preprocessing and found.preprocessing.mode == "fixed"
+    kind = "given" if found.held_out.any() else "trial" if overlap else "random"
+    train, test = nerve.split(found, "random" if kind == "random" else "trial", study.seed)
+    study.note(f"Balanced classes, {SPLITS[kind]}.")
     if confounded(train, test):
         study.note(f"{CONFOUNDED}.")
+        study.settings["confounded"] = True
     return train, test
 
 
@@ -80,4 +83,6 @@ def first_subject(study: Study) -> tuple[Any, Any]:
 
 
 def caveat(study: Study, verdict: str) -> str:
+    if study.settings.get("confounded"):
+        return f"{verdict}, but class and recording are confounded"
     return verdict + " on simulated data" * study.settings["simulated"]

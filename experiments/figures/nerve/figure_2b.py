@@ -26,7 +26,8 @@ def compute(study: Study) -> None:
         study.add(f"{k}/events", found.events, "sample")
         study.settings[f"{k}"] = {x: getattr(found, x) for x in ("threshold", "start", "rate")}
         study.measure(f"Threshold for {label} ({found.units})", found.threshold)
-    study.note("The threshold is the paper's equation 1: 4 x MAD / 0.6745.")
+    factor = study.setup.signal.get("threshold", 4)
+    study.note(f"The threshold is {factor:g} x MAD / 0.6745; the paper's equation 1 has 4.")
 
 
 def draw(saved: Archive) -> Picture:
@@ -36,7 +37,7 @@ def draw(saved: Archive) -> Picture:
     for k, (axes, label) in enumerate(zip(column, labels, strict=True)):
         trace: dict[str, Any] = {name: saved.data[f"{k}/{name}"] for name in ("summed", "events")}
         about = saved.settings[f"{k}"] | {"units": saved.units[f"{k}/summed"], "title": label}
-        nerve.plots.draw_detection(axes, nerve.Detection(**trace, **about))
+        nerve.plots.draw_detection(axes, nerve.DetectorTrace(**trace, **about))
         axes.set_title(label, loc="left", size=10, parse_math=False)
     column[0].legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, fontsize=8, frameon=False)
     column[-1].set_xlabel("Time (s)")

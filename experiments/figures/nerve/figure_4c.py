@@ -15,7 +15,7 @@ _SEVERAL_HUNDRED = 200
 
 
 def compute(study: Study) -> None:
-    rows = models.compare(study)
+    rows, _ = models.compare(study)
     study.note("Energy is estimated from counted operations, at Han et al. 2016's 45 nm prices.")
     study.note("The paper finds several hundred times less arithmetic energy than ESCAPE-NET's.")
     for name, design in _DESIGNS.items():

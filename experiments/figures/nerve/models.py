@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 import nerve
 from experiments.figures.nerve import data
-from experiments.figures.study import Study
+from experiments.figures.study import Study, middle
 from simulate import archive
 
 PRUNED = (0, 20, 40, 60, 80)
@@ -16,21 +16,26 @@ DECODERS = [f"{percent}% pruned" for percent in PRUNED]
 _CNN_WINDOWS = 100  # counted for their energy
 
 
-def compare(study: Study) -> dict[str, dict[str, float]]:
-    """Add every model's row to the archive, and return them by name."""
+def compare(study: Study) -> tuple[dict[str, dict[str, float]], dict[str, np.ndarray]]:
+    """Add every model's row to the archive, and return them with paired draws of its macro F1."""
+    from nerve.scoring.scores import resampled_f1
+
     train, test = data.first_subject(study)
-    rows = {}
+    rows, predicted, resampled = {}, {}, dict[str, np.ndarray]()
     for name, make in _models(study, train):
         path = study.path("model", name, study.settings["inputs"])
         if not path.exists():
-            archive.Archive("model", study.seed, _measure(make(), test)).save(path)
-        rows[name] = archive.load(path).settings
+            _measure(make(), test, study.seed).save(path)
+        saved = archive.load(path)
+        rows[name], predicted[name] = saved.settings, saved.data["predicted"]
+    for name, draws in zip(rows, resampled_f1(test.labels, *predicted.values()), strict=True):
+        rows[name]["low"], rows[name]["high"] = middle(resampled.setdefault(name, draws))
     study.note("The CNNs had less tuning than the decoder.")
     study.add("models/name", list(rows))
     for column in rows[name]:
         units = "nJ" if column.endswith("_nj") else "1"
         study.add(f"models/{column}", [row[column] for row in rows.values()], units)
-    return rows
+    return rows, resampled
 
 
 def _models(study: Study, train: Any) -> Iterator[tuple[str, Any]]:
@@ -47,8 +52,9 @@ def _models(study: Study, train: Any) -> Iterator[tuple[str, Any]]:
     yield "ESCAPE-NET", lambda: cnn("escape-net")
 
 
-def _measure(model: Any, test: Any) -> dict[str, float]:
-    scores = nerve.score(test.labels, model.predict(test.values))
+def _measure(model: Any, test: Any, seed: int) -> archive.Archive:
+    saved = archive.Archive("model", seed)
+    saved.add("predicted", predicted := model.predict(test.values))
     if isinstance(model, nerve.CNN):
         some = test.values[:: max(1, len(test) // _CNN_WINDOWS)]
         size, work = model.n_parameters, nerve.hardware.count_operations(model.module_, some)
@@ -56,9 +62,10 @@ def _measure(model: Any, test: Any) -> dict[str, float]:
         biases = sum(layer.n for layer in list(model.network.layers.values())[1:])
         size = nerve.hardware.nonzero_weights(model.network) + biases
         work = nerve.hardware.count_operations(model, test.values)
-    f1 = {"macro_f1": scores.macro_f1} | dict(zip(("low", "high"), scores.interval, strict=True))
     energy = {"arithmetic_nj": work.arithmetic_nj, "with_memory_nj": work.with_memory_nj}
-    return f1 | {"parameters": size} | energy
+    f1 = nerve.score(test.labels, predicted).macro_f1
+    saved.settings = {"macro_f1": f1, "parameters": size} | energy
+    return saved
 
 
 def draw_against(axes: Axes, saved: archive.Archive, x: np.ndarray, chips: bool) -> None:

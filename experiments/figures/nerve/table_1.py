@@ -42,7 +42,7 @@ def compute(study: Study) -> None:
     study.measure("Macro F1, all subjects", pooled.macro_f1, pooled.interval, str(data.PAPER_F1))
     reached = verdict(pooled.interval, data.PAPER_F1 - 0.005)
     untested = "not tested, since the data are simulated" * study.settings["simulated"]
-    study.claim("Macro F1 reaches 0.89", untested or f"{reached} on these data")
+    study.claim("Macro F1 reaches 0.89", untested or data.caveat(study, reached))
 
 
 def draw(saved: Archive) -> Picture:
