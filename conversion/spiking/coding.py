@@ -12,6 +12,7 @@ from conversion.spiking.options import Options
 from simulate.neurons.fading import fading_if_step
 
 _STEEPEST_FADE = 1 / 1.75  # nearer to a half, a constant input overtakes the spikes too soon
+_SHORT, _SHORT_FADE = 4, 1 / 1.5  # so few steps fine-tune better on more even levels
 _FINEST = 2**-12  # the last step's worth; calibration gains nothing from less
 _TABLE = 2**14
 
@@ -24,7 +25,8 @@ class Code:
 
     @classmethod
     def of(cls, options: Options) -> Self:
-        fade = max(_STEEPEST_FADE, _FINEST ** (1 / options.steps))
+        steepest = _SHORT_FADE if options.steps <= _SHORT else _STEEPEST_FADE
+        fade = max(steepest, _FINEST ** (1 / options.steps))
         return cls(options.steps, fade if options.neuron == "fading" else 1.0)
 
     @property

@@ -37,7 +37,8 @@ def fine_tune(
 
     rates = [(change, float(stages[k].weight.std(correction=0))) for k, change in weights.items()]
     rates += [(change, size_of_input(k) / 2) for k, change in biases.items()]
-    rates += [(change, 5.0) for k, change in log_ceilings.items() if stages[k].rectified]
+    if code.fade == 1:  # a ceiling's gradient takes the levels to be even
+        rates += [(change, 5.0) for k, change in log_ceilings.items() if stages[k].rectified]
     if not rates:
         return blueprint
 
