@@ -50,13 +50,17 @@ def cuff(windows: ArrayLike | Mapping[str, ArrayLike], rings: int = 7, title: st
 def channels(times: np.ndarray, signal: np.ndarray, units: str, title: str) -> Picture:
     """One trace for each channel, stacked."""
     picture = Picture(9, 2 + min(5, 0.4 * signal.shape[1]))
-    axes, centred = picture.subplots(), signal - np.median(signal, axis=0)
+    axes, unit = picture.subplots(), f" {plain(units)}" * (units != "1")
+    axes.set(xlabel="Time (s)", title=plain(title), xmargin=0)
+    if signal.shape[1] == 1:
+        axes.plot(times, signal, color="black", linewidth=0.4)
+        axes.set_ylabel("Signal" + f",{unit}" * bool(unit))
+        return picture
+    centred = signal - np.median(signal, axis=0)
     gap = float(np.nan_to_num(np.nanmedian(np.ptp(centred, axis=0)))) or 1.0
     axes.plot(times, np.arange(signal.shape[1]) - centred / gap, color="black", linewidth=0.4)
-    apart = f"{gap:.3g}" + f" {plain(units)}" * (units != "1")
-    axes.set(xlabel="Time (s)", ylabel=f"Channel ({apart} apart)", title=plain(title), xmargin=0)
-    axes.invert_yaxis()
-    axes.locator_params("y", integer=True, min_n_ticks=1)
+    axes.set(ylabel=f"Channel ({gap:.3g}{unit} apart)", yinverted=True)
+    axes.locator_params("y", integer=True)
     return picture
 
 

@@ -18,7 +18,7 @@ from simulate.engine.network import accelerate
 from simulate.pictures import Picture, plain
 
 _TRACES = 6
-_MOST_MARKS = 50_000  # past this a raster is drawn as an image
+_MOST_MARKS, _SPARSE = 50_000, 0.05  # more marks, or denser analog input, make an image
 
 
 @dataclass(eq=False, repr=False)
@@ -128,7 +128,7 @@ def record(
 
 
 def raster(source: Source, *layers: str, sample: int = 0) -> Picture:
-    """The spikes of a record, or of a network's monitors. An analog input is drawn in shades."""
+    """The spikes of a record, or of a network's monitors. Dense analog input is drawn in shades."""
     activity = _as_activity(source)
     return activity._draw(layers or activity._spiking(), (), sample)
 
@@ -188,7 +188,8 @@ def _as_activity(source: Source) -> Activity:
 def _draw_raster(axes: Axes, values: np.ndarray, dt: float) -> None:
     steps, neurons = values.shape
     when, who = np.nonzero(values)
-    if len(when) <= _MOST_MARKS and (values[when, who] == 1).all():
+    sparse = len(when) < _SPARSE * values.size or (values[when, who] == 1).all()
+    if sparse and len(when) <= _MOST_MARKS:
         height = np.clip(100 / neurons, 1.5, 12)
         axes.plot(
             (when + 1) * dt, who, "|", color="black", ms=height, mew=min(8, 200 / steps + 0.5)
