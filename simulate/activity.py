@@ -1,6 +1,6 @@
 """Spikes and voltages over time: recording them, and drawing them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
@@ -32,10 +32,10 @@ class Activity(Shown):
     """Of `dt`."""
 
     @classmethod
-    def of(cls, monitors: Mapping[str, Monitor], dt: float = 1.0) -> Self:
-        """What these monitors hold of layers. Unlike `Monitor.get`, it does not empty them."""
+    def of(cls, monitors: Iterable[tuple[str, Monitor]], dt: float = 1.0) -> Self:
+        """What these named monitors hold of layers. Unlike `Monitor.get`, it leaves them full."""
         found: dict[str, dict[str, np.ndarray]] = {"s": {}, "v": {}}
-        for name, monitor in monitors.items():
+        for name, monitor in monitors:
             for variable in found if isinstance(getattr(monitor, "obj", None), Nodes) else ():
                 if pieces := list(filter(torch.is_tensor, monitor.recording.get(variable, ()))):
                     found[variable][name] = torch.cat(pieces).to_dense().flatten(2).cpu().numpy()
@@ -124,7 +124,7 @@ def record(
         fast.run(tensors, time, **options)
     finally:
         fast.monitors = theirs
-    return Activity.of(ours, float(network.dt))
+    return Activity.of(ours.items(), float(network.dt))
 
 
 def raster(source: Source, *layers: str, sample: int = 0) -> Picture:
@@ -170,19 +170,15 @@ def _as_activity(source: Source) -> Activity:
     if isinstance(source, Activity):
         return source
     if isinstance(source, Monitor):
-        return Activity.of({"": source}, float(getattr(source, "dt", 1)))
+        return Activity.of([("", source)], float(getattr(source, "dt", 1)))
     if not isinstance(source, Network):
         raise TypeError(
             f"give a record, a Monitor or a Network, not {type(source)};"
             " a policy or a decoder has its own `raster` and `voltages`"
         )
-    names, found = {layer: name for name, layer in source.layers.items()}, Activity({}, {})
-    for monitor in source.monitors.values():
-        if name := names.get(getattr(monitor, "obj", None)):
-            each = Activity.of({name: monitor})
-            found.spikes |= each.spikes
-            found.voltages |= each.voltages
-    return replace(found, dt=float(source.dt))
+    names = {layer: name for name, layer in source.layers.items()}
+    watching = [x for x in source.monitors.values() if getattr(x, "obj", None) in names]
+    return Activity.of([(names[x.obj], x) for x in watching], float(source.dt))
 
 
 def _draw_raster(axes: Axes, values: np.ndarray, dt: float) -> None:
@@ -197,8 +193,9 @@ def _draw_raster(axes: Axes, values: np.ndarray, dt: float) -> None:
     else:
         extent, most = (dt / 2, (steps + 0.5) * dt, -0.5, neurons - 0.5), float(abs(values).max())
         low, colours = (-most, "RdBu_r") if values.min() < 0 else (0, "Greys")
-        axes.imshow(values.T, colours, aspect="auto", vmin=low, origin="lower", extent=extent)
-        axes.images[-1].set_clim(vmax=most)
+        axes.imshow(
+            values.T, colours, aspect="auto", vmin=low, vmax=most, origin="lower", extent=extent
+        )
     axes.set(ylabel="Neuron", ylim=(-0.5, neurons - 0.5))
     axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
 

@@ -56,13 +56,10 @@ def _least_error(output: Tensor, code: Code) -> Tensor:
     values = by_unit.topk(int(active.max()), sorted=False).values
     typical = values.amax(dim=1)[active > 0].median()
     peaks = values.amax(dim=1, keepdim=True).clamp(min=1e-6 * float(typical))
-    tried = [share * peaks for share in (_SHARES if code.fade == 1 else _FADING_SHARES)]
+    shares, seldom = (_SHARES, 0.5) if code.fade == 1 else (_FADING_SHARES, 2.0)
+    tried = [share * peaks for share in shares]
     errors = [(code.rounded(values, c) - values).square().sum(dim=1) for c in tried]
     best = torch.cat(tried, dim=1).gather(1, torch.stack(errors).argmin(dim=0)[:, None])[:, 0]
     # A neuron that was seldom seen active may well go higher than it did here.
-    best = torch.where(
-        active < _FEW,
-        best.maximum(typical * _FADING_SHARES[4] if code.fade < 1 else typical / 2),
-        best,
-    )
+    best = torch.where(active < _FEW, best.maximum(seldom * typical), best)
     return best.view(-1, *[1] * (output.ndim - 2))

@@ -22,6 +22,12 @@ def given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
+def refuse(settings: dict[str, Any], purpose: str, cure: str = "leave it out") -> None:
+    """Raise if any of these options was used."""
+    if settings:
+        raise ValueError(f"--{next(iter(settings))} is {purpose}; {cure}")
+
+
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the fields of each dataclass parameter as options, and pass them back as one."""
     signature = inspect.signature(command)

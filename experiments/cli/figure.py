@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from experiments import figures
 from experiments.cli.breakout_options import Machines
-from experiments.cli.common import Json, Overwrite, Seed, given, grouped, report
+from experiments.cli.common import Json, Overwrite, Seed, given, grouped, refuse, report
 from experiments.cli.nerve_options import Reading, Signal
 
 
@@ -66,8 +66,8 @@ def figure(
     options = reading.settings(), signal.settings()
     if data and not any(name.startswith("nerve") for name in names):
         raise ValueError("--data is for the nerve figures; leave it out")
-    if not data and (unused := options[0] | options[1]):
-        raise ValueError(f"--{next(iter(unused))} is for your own recordings; give --data too")
+    if not data:
+        refuse(options[0] | options[1], "for your own recordings", "give --data too")
 
     from experiments.figures import making, study
     from simulate.archive import check_writable

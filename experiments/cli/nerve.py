@@ -11,7 +11,7 @@ from typer import Argument, Option, Typer
 import nerve
 from experiments.cli import hardware
 from experiments.cli import nerve_options as options
-from experiments.cli.common import Json, Out, Overwrite, Seed, given, grouped, report
+from experiments.cli.common import Json, Out, Overwrite, Seed, given, grouped, refuse, report
 
 app = Typer(help="Decode nerve-cuff recordings with a spiking network.", no_args_is_help=True)
 
@@ -210,14 +210,14 @@ def _window_parts(
     labelled: bool = True,
 ) -> "Iterator[nerve.Windows]":
     if data is None:
-        _refuse(reading.settings(), "for files, and none is named")
+        refuse(reading.settings(), "for files, and none is named")
         recordings = nerve.simulate_cuff(seed=seed, **model.settings())
         _refuse_other_mode(recordings[0], signal.settings())
         yield from nerve.extract_parts(recordings, **signal.settings())
         return
-    _refuse(model.settings(), f"for the cuff model, not for {data}")
+    refuse(model.settings(), f"for the cuff model, not for {data}")
     if (windows := nerve.ready_windows(data)) is not None:
-        _refuse(reading.settings() | signal.settings(), f"for raw data, and {data} holds windows")
+        refuse(reading.settings() | signal.settings(), f"for raw data, and {data} holds windows")
         yield windows
         return
     files = nerve.read_folder(data, labelled=labelled, **reading.settings())
@@ -229,12 +229,7 @@ def _refuse_other_mode(recording: "nerve.Recording", settings: dict[str, Any]) -
     mode = nerve.Preprocessing.for_recording(recording, **settings).mode
     idle = ("stride",) if mode == "events" else ("delay", "threshold", "artefact")
     unused = {name: value for name, value in settings.items() if name in idle}
-    _refuse(unused, f"of no use with --mode {mode}, which {recording.name} gets")
-
-
-def _refuse(settings: dict[str, Any], purpose: str) -> None:
-    if settings:
-        raise ValueError(f"--{next(iter(settings))} is {purpose}; leave it out")
+    refuse(unused, f"of no use with --mode {mode}, which {recording.name} gets")
 
 
 def _describe(preprocessing: "nerve.Preprocessing | None") -> list[str]:

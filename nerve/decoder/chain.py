@@ -41,9 +41,8 @@ def chain(layers: Sequence[Nodes], parameters: Sequence[np.ndarray]) -> Network:
 def outline(network: Network, classes: np.ndarray, preprocessing: dict[str, Any] | None) -> Parts:
     """What a decoder and a chip both show of themselves."""
     sizes = "-".join(str(layer.n) for layer in network.layers.values())
-    weights = parameters_of(network)[::2]
-    kept, total = sum(int(w.count_nonzero()) for w in weights), sum(w.numel() for w in weights)
-    yield f"Layers {sizes}; {kept:,} of {total:,} weights are not zero"
+    total = sum(w.numel() for w in parameters_of(network)[::2])
+    yield f"Layers {sizes}; {nonzero_weights(network):,} of {total:,} weights are not zero"
     yield "Classes: " + textwrap.shorten(", ".join(map(str, classes)), 200)
     if (preprocessing or {}).get("simulated"):
         yield "Trained on simulated data"
@@ -52,6 +51,10 @@ def outline(network: Network, classes: np.ndarray, preprocessing: dict[str, Any]
 def parameters_of(network: Network) -> list[torch.Tensor]:
     """Each connection's `w`, as (sources, targets), and then its `b`: the tensors themselves."""
     return [values for link in network.connections.values() for values in (link.w, link.b)]
+
+
+def nonzero_weights(network: Network) -> int:
+    return sum(int(w.count_nonzero()) for w in parameters_of(network)[::2])
 
 
 def spike_counts(network: Network, windows: np.ndarray) -> np.ndarray:

@@ -4,10 +4,10 @@ import time
 from copy import deepcopy
 
 import torch
-from bindsnet.network import Network
 from numpy.typing import ArrayLike
 from torch.nn.utils.prune import L1Unstructured
 
+from nerve.decoder.chain import nonzero_weights as nonzero_weights  # public in nerve.hardware
 from nerve.decoder.chain import parameters_of
 from nerve.decoder.estimator import Decoder
 from nerve.decoder.training import Tensors, Units
@@ -44,10 +44,6 @@ def prune(
 def check_amount(amount: float) -> None:
     if not 0 <= amount < 1:
         raise ValueError(f"amount must be at least 0 and below 1, such as 0.8, not {amount}")
-
-
-def nonzero_weights(network: Network) -> int:
-    return sum(int(w.count_nonzero()) for w in parameters_of(network)[::2])
 
 
 class _Masks:

@@ -16,8 +16,8 @@ class Network(NamedTuple):
     """Of its conversion. None for the ANN itself."""
     paper: tuple[float, float] | None = None
     """The report's mean score and its spread."""
-    tuned: bool = False
-    """Whether a swarm replaces the scales."""
+    tuned_by: str = ""
+    """The network whose swarm replaces the scales."""
 
 
 def _report(neuron: str, scales: tuple[int, int], **more: Any) -> dict[str, Any]:
@@ -36,19 +36,29 @@ NETWORKS = {
     "binary-calibrated": Network("binary", "Binary, calibrated", {}),
     "grayscale-ann": Network("grayscale", "Grayscale ANN", paper=(9.32, 0.6)),
     "lif": Network("grayscale", "LIF, the report's scales", _LIF | _EACH_GAME, (10.05, 0.6)),
-    "lif-tuned": Network("grayscale", "LIF, tuned", _LIF | _EACH_GAME, (10.05, 0.6), True),
+    "lif-tuned": Network("grayscale", "LIF, tuned", _LIF | _EACH_GAME, (10.05, 0.6), "lif-tuned"),
     "bernoulli": Network(
-        "grayscale", "LIF, tuned, Bernoulli input", _LIF | _EACH_GAME | {"feed": "bernoulli"}
+        "grayscale",
+        "LIF, tuned, Bernoulli input",
+        _LIF | _EACH_GAME | {"feed": "bernoulli"},
+        tuned_by="lif-tuned",
     ),
     "noisy": Network("grayscale", "Noisy, the report's scales", _NOISY, (5.37, 1.52)),
-    "noisy-tuned": Network("grayscale", "Noisy, tuned", _NOISY | _EACH_GAME, (5.37, 1.52), True),
+    "noisy-tuned": Network(
+        "grayscale", "Noisy, tuned", _NOISY | _EACH_GAME, (5.37, 1.52), "noisy-tuned"
+    ),
     "grayscale-calibrated": Network("grayscale", "Grayscale, calibrated", {}),
 }
 
 
 def agent(study: Study, state: str) -> Any:
     """Trained by the report's Table 1."""
-    if not (games := study.use("training_games")):
+    games = study.use("training_games")
+    return study.remembered(("agent", state), lambda: _trained(study, state, games))
+
+
+def _trained(study: Study, state: str, games: int) -> Any:
+    if not games:
         return conversion.load_agent(state)
     path = study.path(f"{state}-agent", games)
     if not path.exists():
@@ -81,9 +91,8 @@ def swarm(study: Study, name: str) -> Any:
 def options(study: Study, name: str) -> dict[str, Any] | None:
     """Of a network's conversion, with the scales that it plays with."""
     network = NETWORKS[name]
-    if network.options and (network.tuned or name == "bernoulli"):
-        winner = swarm(study, name if network.tuned else "lif-tuned")
-        return network.options | {"scales": winner.scales}
+    if network.options and network.tuned_by:
+        return network.options | {"scales": swarm(study, network.tuned_by).scales}
     return network.options
 
 

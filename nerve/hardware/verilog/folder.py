@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from nerve.decoder.chain import nonzero_weights
 from nerve.hardware.chip import Chip
-from nerve.hardware.pruning import nonzero_weights
 from nerve.hardware.verilog.memories import LANES, check_lanes, layouts, memory_bits
 from nerve.hardware.verilog.testbench import testbench_files
 from simulate.archive import check_writable, write_atomically
