@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test manual lint bench install
+.PHONY: demo test slow manual lint bench install
 
 demo: install
 	$(BIN)/ranvier demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest -m "not slow"
+
+slow: install
+	$(BIN)/pytest -m slow
 
 manual: install
 	$(BIN)/pytest tests/manual.py
