@@ -4,7 +4,9 @@ from .activity import Activity as Activity
 from .activity import raster as raster
 from .activity import record as record
 from .activity import voltages as voltages
+from .connections import ConvConnection as ConvConnection
 from .connections import CountMaxPool2dConnection as CountMaxPool2dConnection
+from .connections import DelayedConnection as DelayedConnection
 from .dynamics import Dynamics as Dynamics
 from .engine.network import FallbackWarning as FallbackWarning
 from .engine.network import accelerate as accelerate
@@ -14,7 +16,9 @@ from .exchange.nir.reading import from_nir as from_nir
 from .exchange.nir.writing import to_nir as to_nir
 from .exchange.storage import load_network as load_network
 from .exchange.storage import save_network as save_network
+from .monitors import SpikeMonitor as SpikeMonitor
 from .neurons.base import StepNodes as StepNodes
+from .neurons.conductance import ConductanceLIFNodes as ConductanceLIFNodes
 from .neurons.fading import FadingIFNodes as FadingIFNodes
 from .neurons.fading import FadingIntegratorNodes as FadingIntegratorNodes
 from .neurons.fixed_point import FixedPointLIFNodes as FixedPointLIFNodes
@@ -26,3 +30,6 @@ from .neurons.voltage import ExponentialEscapeNodes as ExponentialEscapeNodes
 from .neurons.voltage import LinearEscapeNodes as LinearEscapeNodes
 from .neurons.voltage import VoltageLIFNodes as VoltageLIFNodes
 from .overview import describe as describe
+from .rules.base import SparsePostPre as SparsePostPre
+from .rules.base import StepRule as StepRule
+from .rules.updates import Rule as Rule

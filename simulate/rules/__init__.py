@@ -1,0 +1,1 @@
+"""Learning rules, each one update function that every executor uses."""
