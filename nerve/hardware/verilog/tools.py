@@ -21,7 +21,7 @@ _SIMULATORS = {
 _SYNTHESIS = """
 read_verilog -sv decoder.v; hierarchy -top decoder; proc; flatten
 tee -o words.json stat -json
-synth -top decoder -run coarse:fine; techmap; opt -fast; abc -fast; opt -fast; check -assert
+synth -top decoder -run coarse:fine; techmap; opt -fast; abc; opt -fast; check -assert
 tee -o gates.json stat -json
 """
 
