@@ -1,6 +1,5 @@
 """Runs tasks in this process, in local processes, or on a dask cluster."""
 
-import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import as_completed
@@ -33,7 +32,7 @@ class Workers:
         if self._cluster:
             self._connect(self._cluster)
         elif not self.inline:
-            threads = {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 1) // self._count))}
+            threads = {"OMP_NUM_THREADS": str(max(1, joblib.cpu_count() // self._count))}
             self._pool = loky.ProcessPoolExecutor(
                 self._count, initializer=_remember, initargs=(self._shared,), env=threads
             )
