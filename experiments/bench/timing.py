@@ -1,6 +1,5 @@
 """One line of the benchmark, and how it is timed."""
 
-import resource
 import statistics
 import sys
 import time
@@ -65,4 +64,10 @@ def peak_megabytes() -> float:
     if sys.platform == "linux":  # there, getrusage also counts the parent that forked
         status = Path("/proc/self/status").read_text()
         return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+    if sys.platform == "win32":
+        import psutil
+
+        return psutil.Process().memory_info().peak_wset / 2**20
+    import resource
+
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
