@@ -22,7 +22,7 @@ def split(seed: int = 0) -> "tuple[nerve.Windows, nerve.Windows]":
 def run(folder: Path, seed: int, overwrite: bool) -> tuple[dict[str, Any], list[str]]:
     """Write `FILES` into `folder`, and return the results as JSON values and as lines of text."""
     paths = [folder / name for name in FILES]
-    simulate.archive.check_writable(*paths, overwrite=overwrite)
-    evaluation = nerve.evaluate(windows(seed), seed=seed)
-    evaluation.save(*paths, overwrite=overwrite)
+    with simulate.writing.claim(*paths, overwrite=overwrite):
+        evaluation = nerve.evaluate(windows(seed), seed=seed)
+        evaluation.save(*paths)
     return evaluation.to_dict(), str(evaluation).splitlines()

@@ -1,5 +1,6 @@
 from . import archive as archive
 from . import tables as tables
+from . import writing as writing
 from .activity import Activity as Activity
 from .activity import raster as raster
 from .activity import record as record

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from simulate.archive import write_atomically
+from simulate.writing import write
 
 
 class Picture(Figure):
@@ -16,7 +16,7 @@ class Picture(Figure):
 
     def save(self, path: str | Path, *, overwrite: bool = False) -> None:
         """As `savefig`, but it replaces no file unasked and leaves none half written."""
-        write_atomically(path, self._image(Path(path).suffix[1:] or "png"), overwrite=overwrite)
+        write(path, self._image(Path(path).suffix[1:] or "png"), overwrite=overwrite)
 
     def show(self, warn: bool = True) -> None:
         from matplotlib import pyplot

@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from simulate.archive import Archive, write_atomically
+from simulate import writing
+from simulate.archive import Archive
 from simulate.display import shape
 
 Table = dict[str, np.ndarray]
 _MOST_CELLS, _MOST_COLUMNS = 5_000_000, 1000
+_LISTING = ".ranvier-tables"  # tells our tables in a folder from the user's own
 
 
 def summary(saved: Archive) -> str:
@@ -49,12 +51,27 @@ def tables(saved: Archive) -> dict[str, Table]:
     return dict(zip((re.sub(r"\W+", "-", name) for name in names), found.values(), strict=True))
 
 
+def write_tables(saved: Archive, folder: Path, *, overwrite: bool = False) -> list[Path]:
+    """Write each of `tables` into `folder`, in place of all that an earlier call wrote there."""
+    found = {folder / f"{name}.csv": table for name, table in tables(saved).items()}
+    listing = folder.expanduser() / _LISTING
+    earlier = listing.read_text("utf-8").splitlines() if listing.is_file() else []
+    with writing.claim(*found, overwrite=overwrite) as claim:
+        if found:
+            claim.remove(*(listing.with_name(name) for name in earlier), overwrite=overwrite)
+            claim.add(listing, overwrite=True)
+            writing.write(listing, "\n".join(path.name for path in found).encode())
+        for path, table in found.items():
+            write_csv(path, table)
+    return list(found)
+
+
 def write_csv(path: str | Path, table: Mapping[str, Any], *, overwrite: bool = False) -> None:
     """Write columns of one length. Text that a spreadsheet would run as a formula gets a quote."""
     text = io.StringIO()
     rows = [list(table), *zip(*table.values(), strict=True)]
     csv.writer(text).writerows(map(_inert, row) for row in rows)
-    write_atomically(path, text.getvalue().encode(), overwrite=overwrite)
+    writing.write(path, text.getvalue().encode(), overwrite=overwrite)
 
 
 def _inert(value: Any) -> Any:

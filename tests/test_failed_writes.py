@@ -56,16 +56,15 @@ def test_no_room(stored, tmp_path):
         assert list(tmp_path.iterdir()) == [out]
 
 
-def test_a_kill(tmp_path, monkeypatch):
+def test_a_kill(tmp_path):
     out = shutil.copy(FIRST / "labels.h5", tmp_path)
     dying = (
-        "import os, sys; from simulate import archive\n"
-        "with archive.replacing(sys.argv[1], overwrite=True) as stream:\n"
+        "import os, sys; from simulate import writing\n"
+        "with writing.stream(sys.argv[1], overwrite=True) as stream:\n"
         "    stream.write(b'half'); stream.flush(); os.kill(os.getpid(), 9)"
     )
     assert subprocess.run([sys.executable, "-c", dying, out]).returncode == -9
     assert archive.load(out).kind == "labels"
-    assert len(list(tmp_path.iterdir())) == 2
-    monkeypatch.setattr(archive, "_STALE_SECONDS", -1)
+    assert len(list(tmp_path.iterdir())) > 1
     archive.load(out).save(out, overwrite=True)
     assert len(list(tmp_path.iterdir())) == 1

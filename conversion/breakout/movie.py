@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 from conversion.breakout.evaluation import Evaluation
 from conversion.breakout.watching import ACTION_NAMES, MILLISECONDS
 from conversion.spiking.policy import Policy
-from simulate.archive import write_atomically
+from simulate.writing import write
 
 _WIDTH, _HEIGHT, _MARGIN = 360, 420, 24
 _SHOWN_NEURONS, _SHOWN_STEPS = 250, 312
@@ -64,7 +64,7 @@ def save_movie(
         loop=0,
         optimize=False,
     )
-    write_atomically(path, movie.getbuffer(), overwrite=overwrite)
+    write(path, movie.getbuffer(), overwrite=overwrite)
 
 
 def _picture(

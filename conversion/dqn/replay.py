@@ -47,6 +47,14 @@ class Replay:
         """Everything that a checkpoint must hold."""
         return {name: item for name, item in vars(self).items() if isinstance(item, np.ndarray)}
 
+    def check(self) -> None:
+        """Raise if arrays that came from a file would lead compiled code astray."""
+        lengths = self.spans[:, 1] - self.spans[:, 0]
+        spans_fit = self.spans.min() >= 0 and lengths.min() >= 0 and lengths.max() <= PIXELS
+        held_fit = 0 <= self.held[0] <= self.held[1] <= self.held[0] + self.capacity
+        if not (spans_fit and held_fit and self.pixels.max() < PIXELS):
+            raise ValueError("the replay memory points outside itself")
+
     def add(
         self, states: Sparse, actions: np.ndarray, rewards: np.ndarray, terminal: np.ndarray
     ) -> None:

@@ -109,11 +109,12 @@ class Run:
         """Go back to a checkpoint of the same recipe and seed."""
         data = checkpoint.data
         self.rng.bit_generator.state = json.loads(checkpoint.settings["generator"])
-        self.scores = data["training/scores"].tolist()
-        self.ended_at = data["training/ended_at"].tolist()
+        self.scores = checkpoint.array("training/scores", None).tolist()
+        self.ended_at = checkpoint.array("training/ended_at", len(self.scores)).tolist()
         self.seconds = checkpoint.timing["training"]
         for name, array in self._arrays().items():
-            array[...] = data[name]
+            array[...] = checkpoint.array(name, *array.shape, of=array.dtype.kind)
+        self.replay.check()
         for slot, game in enumerate(self.games):
             game.start(data[f"games/{slot}/opening"].tolist())
             for action in data[f"games/{slot}/actions"]:

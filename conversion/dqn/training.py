@@ -9,8 +9,9 @@ from tqdm import tqdm
 
 from conversion.dqn.recipe import Recipe
 from conversion.dqn.run import Run, TrainedAgent
-from simulate import archive
+from simulate import archive, writing
 from simulate.interrupts import deferred_interrupt
+from simulate.resuming import check_same_job
 
 
 def checkpoint_path(out: str | Path) -> Path:
@@ -32,9 +33,19 @@ def train(
     same call resumes from it, and ends with the very weights of an unbroken run.
     """
     archive.check_seed(seed)
-    archive.check_writable(out, overwrite=overwrite)
     checkpoint = checkpoint_path(out)
-    run = _resume(recipe, seed, checkpoint) if checkpoint.exists() else Run(recipe, seed)
+    with writing.claim(out, overwrite=overwrite) as result:
+        run = _resume(recipe, seed, checkpoint) if checkpoint.exists() else Run(recipe, seed)
+        _finish(run, checkpoint, checkpoint_every, progress)
+        agent = run.agent()
+        agent.save(out)
+        result.commit()
+        checkpoint.unlink()
+    return agent
+
+
+def _finish(run: Run, checkpoint: Path, checkpoint_every: float, progress: bool) -> None:
+    recipe = run.recipe
     bar = tqdm(
         total=recipe.length,
         initial=run.done,
@@ -55,20 +66,13 @@ def train(
                     break
             run.seconds += time.perf_counter() - start
             run.checkpoint().save(checkpoint, overwrite=True, compress=False)
-    agent = run.agent()
-    agent.save(out, overwrite=overwrite)
-    checkpoint.unlink()
-    return agent
 
 
 def _resume(recipe: Recipe, seed: int, path: Path) -> Run:
-    saved = archive.load(path, "checkpoint")
-    then, now = saved.settings["recipe"] | {"seed": saved.seed}, asdict(recipe) | {"seed": seed}
-    changes = [f"{name} {then[name]}, not {now[name]}" for name in now if then[name] != now[name]]
-    if changes:
-        raise ValueError(
-            f"{path} is of a run with {'; '.join(changes)}; resume with those, or use another path"
-        )
+    with archive.reading(path, "checkpoint") as saved:
+        then = dict(saved.settings["recipe"], seed=saved.seed)
+    check_same_job(path, then, asdict(recipe) | {"seed": seed}, cure="or delete it")
     run = Run(recipe, seed)
-    run.restore(saved)
+    with archive.blaming(path):
+        run.restore(saved)
     return run

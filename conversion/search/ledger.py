@@ -2,13 +2,15 @@
 
 import hashlib
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from torch import nn
 
-from simulate import archive
+from simulate import archive, writing
+from simulate.resuming import check_same_job
 
 Key = tuple[int, int]
 _WORK_PER_SAVE = 10  # the least time from one save to the next, in the time that one takes
@@ -33,44 +35,53 @@ class Ledger:
         self.rows: dict[Key, dict[str, Any]] = {}
         self._units, self._clock = units, time.perf_counter()
         self._unsaved, self._due = False, 0.0
-        if self.path:
-            archive.check_writable(self.path, overwrite=True)
-        if self.path and self.path.exists():
-            fresh = self.archive
-            try:
-                self._resume(self.path)
-            except FileExistsError:
-                if not overwrite:
-                    raise
-            if overwrite and len(self.rows) == size:
-                self.archive, self.rows = fresh, {}
+        self._exit = ExitStack()
+        with writing.claim(self.path, overwrite=True):  # refuses before any long work
+            self._seen = self._stamp()
+            if self.path and self._seen:
+                fresh = self.archive
+                try:
+                    self._resume(self.path)
+                except FileExistsError:
+                    if not overwrite:
+                        raise
+                if overwrite and len(self.rows) == size:
+                    self.archive, self.rows = fresh, {}
 
     def _resume(self, path: Path) -> None:
         try:
-            saved = archive.load(path, self.archive.kind)
+            with archive.reading(path, self.archive.kind) as saved:
+                then = dict(saved.settings["job"], seed=saved.seed)
+                keys = saved.array("evaluations/key", None, 2, of="i").tolist()
+                columns = [saved.data[f"evaluations/{name}"] for name in self._units]
+                rows = {
+                    (first, second): dict(zip(self._units, row, strict=True))
+                    for (first, second), *row in zip(keys, *columns, strict=True)
+                }
+                saved.timing["evaluations"] = float(saved.timing["evaluations"])
         except ValueError as error:
             raise FileExistsError(
-                f"{path} already exists; choose another path or overwrite it"
+                f"{path} already exists and is no job to resume ({error});"
+                " choose another path or overwrite it"
             ) from error
-        then = saved.settings["job"] | {"seed": saved.seed}
-        now = self.archive.settings["job"] | {"seed": self.archive.seed}
-        if changed := [name for name in now if _plain(now[name]) != then.get(name)]:
-            raise FileExistsError(
-                f"{path} holds a job with other settings ({', '.join(changed)});"
-                " resume it with those, choose another path or overwrite it"
-            )
-        self.archive = saved
-        for k, (first, second) in enumerate(saved.data["evaluations/key"].tolist()):
-            self.rows[first, second] = {
-                name: saved.data[f"evaluations/{name}"][k] for name in self._units
-            }
+        check_same_job(path, then, self.archive.settings["job"] | {"seed": self.archive.seed})
+        self.archive, self.rows = saved, rows
+
+    def _stamp(self) -> tuple[int, int] | None:
+        found = self.path.stat() if self.path and self.path.exists() else None
+        return (found.st_ino, found.st_mtime_ns) if found else None
 
     def __enter__(self) -> Self:
+        self._claim = self._exit.enter_context(writing.claim(self.path, overwrite=True))
+        if self._stamp() != self._seen:
+            self._exit.close()
+            raise FileExistsError(f"another job has just written {self.path}; choose another path")
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._unsaved:
-            self._save()
+        with self._exit:
+            if self._unsaved:
+                self._save()
 
     def record(self, key: Key, **row: Any) -> None:
         self.rows[key], self._unsaved, now = row, True, time.perf_counter()
@@ -86,7 +97,8 @@ class Ledger:
         self.archive.add("evaluations/key", keys)
         for name, units in self._units.items():
             self.archive.add(f"evaluations/{name}", [self.rows[key][name] for key in keys], units)
-        self.archive.save(self.path, overwrite=True)
+        self.archive.save(self.path)
+        self._claim.commit()
         # The whole file is written, so very quick evaluations would cost their number squared.
         self._unsaved, self._due = False, start + _WORK_PER_SAVE * (time.perf_counter() - start)
 
@@ -102,10 +114,3 @@ def fingerprint(*items: nn.Module | np.ndarray) -> str:
                 )
             digest.update(np.ascontiguousarray(values).data)
     return digest.hexdigest()[:16]
-
-
-def _plain(value: Any) -> Any:
-    """`value` as an archive gives it back."""
-    if isinstance(value, dict):
-        return {name: _plain(item) for name, item in value.items()}
-    return np.asarray(value).tolist()

@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import gymnasium
@@ -36,7 +38,8 @@ def _ours(seed: int) -> tuple[float, float]:
     each = (time.perf_counter() - start) / (run.steps - first)
     for array in run.replay.arrays().values():
         array *= array.dtype.type(1)  # takes the pages that a full replay memory would
-    run.checkpoint().image(compress=False)
+    with TemporaryDirectory() as folder:
+        run.checkpoint().save(Path(folder, "checkpoint.h5"), compress=False)
     return each, peak_megabytes()
 
 

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from experiments.cli import bench, breakout, demo, figure, nerve, show
+from experiments.cli import bench, breakout, demo, figure, inputs, nerve, show
 
 app = typer.Typer(
     help="Spiking networks on BindsNET, run by a compiled engine.",
@@ -21,6 +21,7 @@ app.command()(figure.figure)
 app.command()(show.show)
 app.add_typer(breakout.app, name="breakout")
 app.add_typer(nerve.app, name="nerve")
+inputs.protect_inputs(app)
 
 
 def main(arguments: list[str] | None = None) -> NoReturn:

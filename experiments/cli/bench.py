@@ -24,18 +24,18 @@ def bench(
     """Time Ranvier beside its peers. All groups take about 20 minutes; keep the machine idle."""
     if unknown := set(groups or ()) - set(GROUPS):
         raise ValueError(f"there is no group {unknown.pop()!r}; choose from {', '.join(GROUPS)}")
-    simulate.archive.check_writable(*filter(None, [out]), overwrite=overwrite)
-    saved, rows = simulate.archive.Archive("benchmark", seed, {"groups": groups or GROUPS}), []
-    for group in groups or GROUPS:
-        start = time.perf_counter()
-        for row in import_module(f"experiments.bench.{group}").rows(seed):
-            print(row, file=sys.stderr if json else sys.stdout, flush=True)
-            rows.append({"group": group, **row._asdict(), "ratio": row.ratio})
-        saved.timing[group] = time.perf_counter() - start
-    if out:
-        for column in rows[0]:
-            values = [float("nan") if row[column] is None else row[column] for row in rows]
-            saved.add(column, values, "see units" if column in ("ours", "theirs") else "1")
-        saved.save(out, overwrite=overwrite)
+    with simulate.writing.claim(out, overwrite=overwrite):
+        saved, rows = simulate.archive.Archive("benchmark", seed, {"groups": groups or GROUPS}), []
+        for group in groups or GROUPS:
+            start = time.perf_counter()
+            for row in import_module(f"experiments.bench.{group}").rows(seed):
+                print(row, file=sys.stderr if json else sys.stdout, flush=True)
+                rows.append({"group": group, **row._asdict(), "ratio": row.ratio})
+            saved.timing[group] = time.perf_counter() - start
+        if out:
+            for column in rows[0]:
+                values = [float("nan") if row[column] is None else row[column] for row in rows]
+                saved.add(column, values, "see units" if column in ("ours", "theirs") else "1")
+            saved.save(out)
     if json or out:
         report(json, {"rows": rows, "out": out}, f"Wrote {out}")

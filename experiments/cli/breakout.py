@@ -1,5 +1,7 @@
 """`ranvier breakout`: train, convert, play, tune and occlude."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -71,27 +73,31 @@ def convert(
     counts = sorted(set(numbers(sweep, int, "--sweep") or ()))
     swept = {count: replace(how, steps=count).settings(seed) for count in counts}
     out = out or Path("results", f"{Path(agent).stem}-{how.method}-policy.h5")
-    extras = [simulate.archive.beside(out, ending) for ending in (".sweep.h5", ".png") if swept]
-    simulate.archive.check_writable(out, *extras, overwrite=overwrite)
-    dqn = conversion.load_agent(agent)
-    states = conversion.visited_states(dqn, seed=seed) if swept else None
-    policy = conversion.convert(dqn, states, **choices)
-    unseen = conversion.visited_states(policy, 5000, seed=seed ^ 1)
-    findings = conversion.conversion_report(dqn, policy, unseen)
-    policy.save(out, overwrite=overwrite, report=asdict(findings))
-    values, lines = asdict(findings) | {"scales": policy.options.scales}, [repr(findings)]
-    if swept:
-        score: Any = partial(conversion.play, games=games, seed=seed, **machines.settings())
-        ann = score(dqn)
-        by_steps = {
-            count: score(conversion.convert(dqn, states, **swept[count])) for count in swept
-        }
-        named = {"ann": ann} | {f"{count} steps": result for count, result in by_steps.items()}
-        conversion.save_evaluations(named, extras[0], overwrite=overwrite)
-        figure = conversion.plots.score_against_steps(by_steps, ann)
-        figure.save(extras[1], overwrite=overwrite)
-        values["sweep"] = {name: result.summary() for name, result in named.items()}
-        lines += [f"{name}: {result!r}" for name, result in named.items()]
+    sweep_files = [simulate.archive.beside(out, ending) for ending in (".sweep.h5", ".png")]
+    extras = sweep_files if swept else []
+    with simulate.writing.claim(out, *extras, overwrite=overwrite) as claim:
+        # An earlier sweep is of the policy that this one replaces.
+        if simulate.archive.kind_of(sweep_files[0]) == "evaluation":
+            claim.remove(*sweep_files, overwrite=overwrite)
+        dqn = conversion.load_agent(agent)
+        states = conversion.visited_states(dqn, seed=seed) if swept else None
+        policy = conversion.convert(dqn, states, **choices)
+        unseen = conversion.visited_states(policy, 5000, seed=seed ^ 1)
+        findings = conversion.conversion_report(dqn, policy, unseen)
+        policy.save(out, report=asdict(findings))
+        values, lines = asdict(findings) | {"scales": policy.options.scales}, [repr(findings)]
+        if swept:
+            score: Any = partial(conversion.play, games=games, seed=seed, **machines.settings())
+            ann = score(dqn)
+            by_steps = {
+                count: score(conversion.convert(dqn, states, **swept[count])) for count in swept
+            }
+            named = {"ann": ann} | {f"{count} steps": result for count, result in by_steps.items()}
+            conversion.save_evaluations(named, extras[0])
+            figure = conversion.plots.score_against_steps(by_steps, ann)
+            figure.save(extras[1])
+            values["sweep"] = {name: result.summary() for name, result in named.items()}
+            lines += [f"{name}: {result!r}" for name, result in named.items()]
     report(json, values | {"out": out}, *lines, *(f"Wrote {path}" for path in (out, *extras)))
 
 
@@ -120,15 +126,15 @@ def play(
         raise ValueError("options of a conversion do not apply to --network ann or to --policy")
     if policy and (network == "ann" or agent != "grayscale"):
         raise ValueError("give --policy alone, without --agent or --network ann")
-    simulate.archive.check_writable(*outputs, overwrite=overwrite)
-    player: Any = conversion.Policy.load(policy) if policy else conversion.load_agent(agent)
-    if network == "snn" and not policy:
-        player = conversion.convert(player, **choices)
-    result = conversion.play(
-        player, games, seed=seed, protocol=protocol, epsilon=epsilon, **machines.settings()
-    )
-    if out:
-        result.save(out, overwrite=overwrite)
+    with simulate.writing.claim(out, overwrite=overwrite):
+        player: Any = conversion.Policy.load(policy) if policy else conversion.load_agent(agent)
+        if network == "snn" and not policy:
+            player = conversion.convert(player, **choices)
+        result = conversion.play(
+            player, games, seed=seed, protocol=protocol, epsilon=epsilon, **machines.settings()
+        )
+        if out:
+            result.save(out)
     values = result.summary() | {"player": result.player, "seed": seed}
     report(json, values, repr(result), *(f"Wrote {path}" for path in outputs))
 
@@ -156,22 +162,22 @@ def tune(
     """Search the weight scales with a swarm. After Ctrl-C or a kill, the same command resumes."""
     settings = how.settings(seed) | machines.settings()
     out = out or Path("results", f"{Path(agent).stem}-{how.method}-tuning.h5")
-    _check_job(out, overwrite)
-    result = conversion.tune(
-        conversion.load_agent(agent),
-        objective=objective,
-        particles=particles,
-        iterations=iterations,
-        games=games,
-        race=race,
-        tune_beta=tune_beta,
-        out=out,
-        overwrite=overwrite,
-        **settings,
-    )
-    written = _finish_job(out, result.plot())
+    with _picture_of_job(out, overwrite) as picture:
+        result = conversion.tune(
+            conversion.load_agent(agent),
+            objective=objective,
+            particles=particles,
+            iterations=iterations,
+            games=games,
+            race=race,
+            tune_beta=tune_beta,
+            out=out,
+            overwrite=overwrite,
+            **settings,
+        )
+        result.plot().save(picture)
     values = {name: value for name, value in vars(result).items() if name != "policy"}
-    report(json, values | {"out": out}, repr(result), *written)
+    report(json, values | {"out": out}, repr(result), f"Wrote {out}", f"Wrote {picture}")
 
 
 @app.command()
@@ -193,32 +199,33 @@ def occlude(
     """Play a DQN and its conversion with three rows hidden. The same command resumes."""
     choices = how.settings(seed)
     out = out or Path("results", f"{Path(agent).stem}-{how.method}-occlusion.h5")
-    _check_job(out, overwrite)
-    dqn = conversion.load_agent(agent)
-    result = conversion.occlude(
-        {"ANN": dqn, "SNN": conversion.convert(dqn, **choices)},
-        games,
-        clear_games=clear_games,
-        positions=conversion.POSITIONS[::stride],
-        seed=seed,
-        protocol=protocol,
-        out=out,
-        overwrite=overwrite,
-        **machines.settings(),
-    )
-    written = _finish_job(out, result.plot())
+    with _picture_of_job(out, overwrite) as picture:
+        dqn = conversion.load_agent(agent)
+        result = conversion.occlude(
+            {"ANN": dqn, "SNN": conversion.convert(dqn, **choices)},
+            games,
+            clear_games=clear_games,
+            positions=conversion.POSITIONS[::stride],
+            seed=seed,
+            protocol=protocol,
+            out=out,
+            overwrite=overwrite,
+            **machines.settings(),
+        )
+        result.plot().save(picture)
     values = result.summary() | {"positions": result.positions, "out": out}
-    report(json, values, repr(result), *written)
+    report(json, values, repr(result), f"Wrote {out}", f"Wrote {picture}")
 
 
-def _check_job(out: Path, overwrite: bool) -> None:
-    """A picture may exist only as part of a job that is resumed."""
+@contextmanager
+def _picture_of_job(out: Path, overwrite: bool) -> Iterator[Path]:
+    """A picture may exist only as part of a job that is resumed, and goes once it is outdated."""
     picture = simulate.archive.beside(out, ".png")
-    simulate.archive.check_writable(picture, overwrite=overwrite or out.exists())
-
-
-def _finish_job(out: Path, figure: Any) -> list[str]:
-    picture = simulate.archive.beside(out, ".png")
-    if not picture.exists() or picture.stat().st_mtime < out.stat().st_mtime:
-        figure.save(picture, overwrite=True)
-    return [f"Wrote {out}", f"Wrote {picture}"]
+    before = out.stat().st_mtime_ns if out.exists() else None
+    with simulate.writing.claim(picture, overwrite=overwrite or out.exists()):
+        try:
+            yield picture
+        except BaseException:
+            if out.exists() and out.stat().st_mtime_ns != before:
+                picture.unlink(missing_ok=True)
+            raise

@@ -22,10 +22,12 @@ def demo(
     out = out or next(path for n in count(1) if not (path := Path(f"results/demo-{n}")).exists())
     parts = {name: import_module(f"experiments.{name}_demo") for name in ("breakout", "nerve")}
     files = [out / name for part in parts.values() for name in part.FILES]
-    simulate.archive.check_writable(*files, overwrite=overwrite)
-    values = {}
-    for name, part in parts.items():
-        print(f"Running the {name} demo; a first run also compiles the engine.", file=sys.stderr)
-        values[name], lines = part.run(out, seed, overwrite)
-        print(*lines, sep="\n", file=sys.stderr if json else sys.stdout, flush=True)
+    with simulate.writing.claim(*files, overwrite=overwrite):
+        values = {}
+        for name, part in parts.items():
+            print(
+                f"Running the {name} demo; a first run also compiles the engine.", file=sys.stderr
+            )
+            values[name], lines = part.run(out, seed, overwrite)
+            print(*lines, sep="\n", file=sys.stderr if json else sys.stdout, flush=True)
     report(json, values | {"files": files}, *(f"Wrote {path}" for path in files))

@@ -70,7 +70,6 @@ def figure(
         refuse(options[0] | options[1], "for your own recordings", "give --data too")
 
     from experiments.figures import making, study
-    from simulate.archive import check_writable
 
     out = (out or Path("results", "figures-quick" if quick else "figures")).expanduser()
     if data and out.resolve() in (data.resolve(), *data.resolve().parents):
@@ -83,9 +82,7 @@ def figure(
         warnings.warn(f"nerve-2b is left out: {data} holds no raw recordings", stacklevel=1)
         names.remove("nerve-2b")
     for name in names:
-        check_writable(*making.files(out, name), overwrite=True)
-        if not (redraw or overwrite):
-            making.check(name, setup)
+        making.check(name, setup, overwrite=redraw or overwrite)
     values = {}
     for number, name in enumerate(names, start=1):
         print(f"Figure {number} of {len(names)}: {name}", file=sys.stderr)

@@ -67,22 +67,24 @@ def prune(
 ) -> None:
     """Remove a decoder's smallest weights while retraining the rest."""
     from nerve.hardware.pruning import check_amount
-    from simulate.archive import check_writable
+    from simulate.writing import claim
 
     check_amount(amount)
-    check_writable(out, overwrite=overwrite)
-    whole, sets = _load(decoder, data, split, reading, model, seed)
-    if isinstance(whole, nerve.Chip):
-        raise ValueError(f"{decoder} is already in integers; prune the decoder that it came from")
-    if sets is None:
-        raise ValueError(
-            f"pruning retrains, so name the data that {decoder} was trained on after it,"
-            " or for the cuff model give the same --rats and --trials"
+    with claim(out, overwrite=overwrite):
+        whole, sets = _load(decoder, data, split, reading, model, seed)
+        if isinstance(whole, nerve.Chip):
+            raise ValueError(
+                f"{decoder} is already in integers; prune the decoder that it came from"
+            )
+        if sets is None:
+            raise ValueError(
+                f"pruning retrains, so name the data that {decoder} was trained on after it,"
+                " or for the cuff model give the same --rats and --trials"
+            )
+        pruned = whole.prune(
+            sets.train.values, sets.train.labels, amount=amount, epochs=epochs, seed=seed
         )
-    pruned = whole.prune(
-        sets.train.values, sets.train.labels, amount=amount, epochs=epochs, seed=seed
-    )
-    pruned.save(out, overwrite=overwrite)
+        pruned.save(out)
     before, after = (nerve.hardware.nonzero_weights(each.network) for each in (whole, pruned))
     scores = {"macro_f1": sets.f1(pruned), "unpruned_macro_f1": sets.f1(whole)}
     counts = {"amount": amount, "nonzero_weights": after, "unpruned_weights": before}
@@ -122,26 +124,28 @@ def export(
     asked = given(**vars(widths))
     chosen: dict[str, Any] = {"first_layer": "shift"} | asked
     nerve.hardware.Widths(**chosen)
-    folder.check_exportable(out, lanes, overwrite=overwrite)
-    if verify:
-        tools.find_simulator(), tools.find_program("yosys")
-    source, sets = _load(decoder, data, split, reading, model, seed)
-    if isinstance(source, nerve.Chip):
-        if asked or epochs:
-            raise ValueError(f"{decoder} is already in integers; leave out the widths and --epochs")
-        chip = source
-    elif sets:
-        training = sets.train.values, sets.train.labels
-        chip = source.quantize(*training, epochs=epochs, seed=seed, **chosen)
-    else:
-        chip = source.quantize(epochs=epochs, **chosen)
-        warnings.warn(
-            "the decoder is rounded with no fine-tuning and no score; for both, name the data"
-            " that it was trained on after it",
-            stacklevel=1,
-        )
-    windows = sets and sets.test.values[:: max(1, len(sets.test) // vectors)][:vectors]
-    values = folder.export(chip, out, windows, lanes=lanes, seed=seed, overwrite=overwrite)
+    with folder.claim_folder(out, lanes, overwrite=overwrite):
+        if verify:
+            tools.find_simulator(), tools.find_program("yosys")
+        source, sets = _load(decoder, data, split, reading, model, seed)
+        if isinstance(source, nerve.Chip):
+            if asked or epochs:
+                raise ValueError(
+                    f"{decoder} is already in integers; leave out the widths and --epochs"
+                )
+            chip = source
+        elif sets:
+            training = sets.train.values, sets.train.labels
+            chip = source.quantize(*training, epochs=epochs, seed=seed, **chosen)
+        else:
+            chip = source.quantize(epochs=epochs, **chosen)
+            warnings.warn(
+                "the decoder is rounded with no fine-tuning and no score; for both, name the data"
+                " that it was trained on after it",
+                stacklevel=1,
+            )
+        windows = sets and sets.test.values[:: max(1, len(sets.test) // vectors)][:vectors]
+        values = folder.export(chip, out, windows, lanes=lanes, seed=seed, overwrite=overwrite)
     memory = {kind: bits / 8000 for kind, bits in values["memory_bits"].items()}
     lines = [
         *[_SIMULATED] * values["simulated"],

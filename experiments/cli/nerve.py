@@ -38,16 +38,17 @@ def simulate(
     from tqdm import tqdm
 
     from nerve.scoring.detection import score_detector
-    from simulate.archive import check_writable
+    from simulate.writing import claim
 
     recordings = nerve.simulate_cuff(seed=seed, **given(rats=rats, trials=trials))
     paths = [out / each.subject / f"{each.label}.h5" for each in recordings]
-    check_writable(*paths, overwrite=overwrite)
-    for recording, path in zip(tqdm(recordings, unit=" files", disable=None), paths, strict=True):
-        known = {"event_samples": recording.events}
-        nerve.write(
-            recording, path, seed=seed, gain=_INTAN_STEP, settings=known, overwrite=overwrite
-        )
+    with claim(*paths, overwrite=overwrite) as result:
+        result.remove(*filter(_is_simulated, out.glob("rat*/*.h5")), overwrite=overwrite)
+        for recording, path in zip(
+            tqdm(recordings, unit=" files", disable=None), paths, strict=True
+        ):
+            known = {"event_samples": recording.events}
+            nerve.write(recording, path, seed=seed, gain=_INTAN_STEP, settings=known)
     detector = score_detector(recordings)
     seconds = sum(each.samples / each.rate for each in recordings)
     report(
@@ -131,26 +132,26 @@ def train(
     json: Json = False,
 ) -> None:
     """Train a spiking decoder, and score it beside baselines on windows that it has not seen."""
-    from simulate.archive import check_writable
+    from simulate.writing import claim
 
     paths = [out, *(out.with_name(f"{out.stem}-scores.{end}") for end in ("h5", "png"))]
-    check_writable(*paths, overwrite=overwrite)
-    windows = nerve.Windows.concatenate(list(_window_parts(data, reading, signal, model, seed)))
+    with claim(*paths, overwrite=overwrite):
+        windows = nerve.Windows.concatenate(list(_window_parts(data, reading, signal, model, seed)))
 
-    from nerve.scoring.evaluation import BASELINES, QUICK_BASELINES
+        from nerve.scoring.evaluation import BASELINES, QUICK_BASELINES
 
-    evaluation = nerve.evaluate(
-        windows,
-        by=split,
-        baselines={"none": (), "quick": QUICK_BASELINES, "all": tuple(BASELINES)}[baselines],
-        per_subject=per_subject,
-        leave_one_out=leave_one_out,
-        seed=seed,
-        progress=sys.stderr.isatty(),
-        neuron=neuron,
-        **given(epochs=epochs, batch_size=batch_size, learning_rate=learning_rate),
-    )
-    evaluation.save(*paths, overwrite=overwrite)
+        evaluation = nerve.evaluate(
+            windows,
+            by=split,
+            baselines={"none": (), "quick": QUICK_BASELINES, "all": tuple(BASELINES)}[baselines],
+            per_subject=per_subject,
+            leave_one_out=leave_one_out,
+            seed=seed,
+            progress=sys.stderr.isatty(),
+            neuron=neuron,
+            **given(epochs=epochs, batch_size=batch_size, learning_rate=learning_rate),
+        )
+        evaluation.save(*paths)
     report(
         json,
         evaluation.to_dict() | {"neuron": neuron, "out": out, "files": paths},
@@ -180,25 +181,38 @@ def decode(
     from tqdm import tqdm
 
     from nerve.reports import Decoded
-    from simulate.archive import check_writable
+    from simulate.writing import claim
 
-    check_writable(*filter(None, [out]), overwrite=overwrite)
-    recordings = nerve.read_folder(data, labelled=False, **reading.settings())
-    trained = nerve.load_decoder(decoder)
-    settings = given(delay=delay, ignore=ignore and tuple(ignore))
-    labels = [
-        nerve.decode(trained, recording, **settings)
-        for recording in tqdm(recordings, unit=" recordings", disable=None)
-    ]
-    simulated = bool((trained.preprocessing or {}).get("simulated"))
-    decoded = Decoded(recordings, labels, trained.classes_.astype(str).tolist(), simulated)
-    if out:
-        decoded.save(out, seed=seed, overwrite=overwrite)
+    with claim(out, overwrite=overwrite):
+        recordings = nerve.read_folder(data, labelled=False, **reading.settings())
+        trained = nerve.load_decoder(decoder)
+        settings = given(delay=delay, ignore=ignore and tuple(ignore))
+        labels = [
+            nerve.decode(trained, recording, **settings)
+            for recording in tqdm(recordings, unit=" recordings", disable=None)
+        ]
+        simulated = bool((trained.preprocessing or {}).get("simulated"))
+        decoded = Decoded(recordings, labels, trained.classes_.astype(str).tolist(), simulated)
+        if out:
+            decoded.save(out, seed=seed)
     report(json, decoded.to_dict() | {"out": out}, str(decoded), *[f"Wrote {out}"] * bool(out))
 
 
 app.command()(hardware.prune)
 app.command()(hardware.export)
+
+
+def _is_simulated(path: Path) -> bool:
+    """Whether `simulate` wrote it."""
+    from simulate.archive import kind_of, load
+
+    try:
+        return (
+            kind_of(path) == "recording"
+            and "event_samples" in load(path, without=["signal"]).settings
+        )
+    except ValueError:
+        return False
 
 
 def _window_parts(

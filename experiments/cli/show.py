@@ -17,18 +17,13 @@ def show(
 ) -> None:
     """Summarise an archive, and export its tables."""
     saved = simulate.archive.load(file)
-    tables = (
-        {out / f"{name}.csv": table for name, table in simulate.tables.tables(saved).items()}
-        if out
-        else {}
-    )
-    simulate.archive.check_writable(*tables, overwrite=overwrite)
-    for path, table in tables.items():
-        simulate.tables.write_csv(path, table, overwrite=overwrite)
+    with simulate.archive.blaming(file):
+        summary = simulate.tables.summary(saved)
+    tables = simulate.tables.write_tables(saved, out, overwrite=overwrite) if out else []
     data = {
         name: {"shape": values.shape, "dtype": values.dtype, "units": saved.units[name]}
         for name, values in saved.data.items()
     }
     about = {name: value for name, value in vars(saved).items() if name != "units"}
-    lines = simulate.tables.summary(saved), *(f"Wrote {path}" for path in tables)
-    report(json, about | {"data": data, "files": list(tables)}, *lines)
+    lines = summary, *(f"Wrote {path}" for path in tables)
+    report(json, about | {"data": data, "files": tables}, *lines)

@@ -9,9 +9,10 @@ import numpy as np
 
 from experiments import figures
 from experiments.figures.study import FULL, Setup, Study
-from simulate import archive
+from simulate import archive, writing
 from simulate.display import Card, Table
 from simulate.pictures import plain
+from simulate.resuming import check_same_job
 
 _LETTERS_AN_INCH = 15
 
@@ -20,44 +21,47 @@ def files(folder: Path, name: str) -> list[Path]:
     return [folder / f"{name}.{ending}" for ending in ("h5", "png", "pdf")]
 
 
-def check(name: str, setup: Setup) -> None:
-    """Raise unless the figure is new, or is this very one, finished or lacking its pictures."""
+def check(name: str, setup: Setup, overwrite: bool = False) -> None:
+    """Raise unless the figure is new, is this very one, or may be replaced."""
     path, *pictures = files(setup.folder, name)
-    if not path.exists():
-        return archive.check_writable(path, *pictures)
-    saved, now = archive.load(path, "figure"), setup.inputs() | {"seed": setup.seed}
-    then = saved.settings["inputs"] | {"seed": saved.seed}
-    if changed := [key.replace("_", " ") for key in then if then[key] != now[key]]:
-        raise FileExistsError(
-            f"{path} was made with other settings ({', '.join(changed)});"
-            " choose another --out, or --overwrite it"
-        )
+    with writing.claim(path, *pictures, overwrite=overwrite or path.exists()):
+        if path.exists() and not overwrite:
+            with archive.reading(path, "figure") as saved:
+                then = dict(saved.settings["inputs"], seed=saved.seed)
+            now = setup.inputs() | {"seed": setup.seed}
+            check_same_job(path, then, {name: now.get(name) for name in then})
 
 
 def make(name: str, setup: Setup, overwrite: bool) -> archive.Archive:
     path, *pictures = files(setup.folder, name)
-    if overwrite or not path.exists():
-        study, start = Study(name, setup), time.perf_counter()
-        figures.script(name).compute(study)
-        study.archive.timing["computing"] = time.perf_counter() - start
-        for picture in pictures:  # a kill must not leave them beside another result
-            picture.unlink(missing_ok=True)
-        study.archive.save(path, overwrite=overwrite)
+    if path.exists() and not overwrite:
+        check(name, setup)  # another job may have made it since this one began
+    else:
+        with writing.claim(path, overwrite=overwrite) as result:
+            # The archive is kept even if drawing fails, so the old pictures must go with the old.
+            result.remove(*pictures, overwrite=overwrite)
+            study, start = Study(name, setup), time.perf_counter()
+            figures.script(name).compute(study)
+            study.archive.timing["computing"] = time.perf_counter() - start
+            study.archive.save(path)
     return draw(name, path, [picture for picture in pictures if not picture.exists()])
 
 
 def draw(name: str, path: Path, pictures: list[Path]) -> archive.Archive:
-    saved = archive.load(path, "figure")
-    if saved.settings["name"] != name:
-        raise ValueError(f"{path} holds {saved.settings['name']}; give it that name again")
+    with archive.reading(path, "figure") as saved:
+        held, _ = saved.settings["name"], card(saved)
+    if held != name:
+        raise ValueError(f"{path} holds {held}; give it that name again")
     if pictures:
-        picture = figures.script(name).draw(saved)
+        with archive.blaming(path):
+            picture = figures.script(name).draw(saved)
         letters = int(picture.get_figwidth() * _LETTERS_AN_INCH)
         simulated = "\nSIMULATED DATA (the cuff model)" * saved.settings.get("simulated", False)
         picture.suptitle(textwrap.fill(figures.title(name), letters * 3 // 4) + simulated, size=11)
         picture.supxlabel(plain(textwrap.fill(_foot(saved), letters)), size=8, color="0.3")
-        for each in pictures:
-            picture.save(each, overwrite=True)
+        with writing.claim(*pictures, overwrite=True):
+            for each in pictures:
+                picture.save(each)
     return saved
 
 

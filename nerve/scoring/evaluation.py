@@ -17,6 +17,7 @@ from nerve.signals.windows import Windows
 from simulate.archive import Archive
 from simulate.display import Parts, Shown, Table
 from simulate.pictures import Picture
+from simulate.writing import claim
 
 BASELINES: dict[str, Callable[..., Any]] = {
     "matched-filter": lambda **_: MatchedFilter(),
@@ -65,9 +66,10 @@ class Evaluation(Shown):
         overwrite: bool = False,
     ) -> None:
         """Write the decoder, an archive of kind "scores", and a picture of the pooled scores."""
-        self.decoder.save(decoder, overwrite=overwrite)
-        self._archive().save(scores, overwrite=overwrite)
-        self.plot().save(picture, overwrite=overwrite)
+        with claim(decoder, scores, picture, overwrite=overwrite):
+            self.decoder.save(decoder)
+            self._archive().save(scores)
+            self.plot().save(picture)
 
     def _archive(self) -> Archive:
         settings = self._about | {"decoder": self.decoder.get_params()}

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 import nerve
 from nerve.signals.preprocessing import Preprocessing
-from simulate import archive
+from simulate import archive, writing
 from simulate.display import Parts, Shown, Table, count, shape
 
 if TYPE_CHECKING:
@@ -152,14 +152,12 @@ def save_windows(
     parts: Iterable[Windows], path: str | Path, *, seed: int = 0, overwrite: bool = False
 ) -> None:
     """Write the parts as they come, holding one at a time. A failure leaves `path` as it was."""
-    path, parts = Path(path).expanduser(), iter(parts)
-    archive.check_writable(path, overwrite=overwrite)
-    first = next(parts)
-    preprocessing = first.preprocessing.to_dict() if first.preprocessing else None
-    settings = {"preprocessing": preprocessing, "simulated": first.simulated}
-    with archive.replacing(path, overwrite=overwrite) as stream:
-        stream.write(archive.Archive("windows", seed, settings).image())
-        with h5py.File(stream, "r+", rdcc_nbytes=0) as file:
+    parts = iter(parts)
+    with writing.claim(path, overwrite=overwrite):
+        first = next(parts)
+        preprocessing = first.preprocessing.to_dict() if first.preprocessing else None
+        settings = {"preprocessing": preprocessing, "simulated": first.simulated}
+        with archive.Archive("windows", seed, settings).growing(path) as file:
             datasets = {name: _growing(file, name, getattr(first, name)) for name in _COLUMNS}
             for part in _made_ahead(first, parts):
                 for name, dataset in datasets.items():

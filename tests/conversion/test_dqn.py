@@ -1,7 +1,6 @@
 import signal
 from dataclasses import replace
 
-import h5py
 import numpy as np
 import pytest
 import torch
@@ -109,8 +108,8 @@ def test_ctrl_c_leaves_a_checkpoint_that_resumes_exactly(tmp_path, monkeypatch):
     with pytest.raises(FileExistsError):
         conversion.train(TINY, out)
 
-    with h5py.File(out, "r+") as file:
-        file["data/hidden/weight"][3, 3] = np.nan
+    resumed.data["hidden/weight"][3, 3] = np.nan
+    resumed.save(out, overwrite=True)
     with pytest.raises(ValueError, match="hidden/weight holds NaN"):
         conversion.load_agent(out)
     out.write_bytes(out.read_bytes()[:5000])

@@ -38,7 +38,7 @@ def test_a_figure_is_computed_once_and_replaced_only_when_asked(ranvier, monkeyp
     assert ranvier(command)[0] == 0
     assert (png.read_text(), pdf.exists()) == ("mine", True)
     status, _, errors = ranvier(f"{command} --games 3")
-    assert (status, "other settings (games)" in errors) == (2, True)
+    assert (status, "other settings (games 2, not 3)" in errors) == (2, True)
     assert ranvier("figure atari-6 --redraw --out f")[0] == 0
     assert png.read_bytes().startswith(b"\x89PNG")
     saved.unlink()
@@ -59,7 +59,7 @@ def test_nerve_figures_say_what_data_they_show_and_notice_new_data(ranvier):
     assert (status, "Threshold for a" in output) == (0, True)
     with Path("mine.h5").open("ab") as file:
         file.write(b"more")
-    assert "other settings (data)" in ranvier("figure nerve-2b --data mine.h5 --band none")[2]
+    assert "other settings (data " in ranvier("figure nerve-2b --data mine.h5 --band none")[2]
 
 
 @pytest.mark.parametrize(

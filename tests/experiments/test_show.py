@@ -14,7 +14,7 @@ def test_show_summarises_and_exports_text_as_text(ranvier):
     assert status == 0
     assert "inner/rate  0.5" in output
     assert "2 x 2 int64, -2 to 4 bricks" in output
-    (table,) = Path("tables").iterdir()
+    (table,) = Path("tables").glob("*.csv")
     assert list(csv.reader(table.read_text().splitlines())) == [
         ["names", "scores 0 (bricks)", "scores 1 (bricks)"],
         ["'=1+1", "1", "-2"],

@@ -22,7 +22,7 @@ def path(tmp_path):
 def test_plain_h5py_reads_it(path):
     with h5py.File(path) as file:
         assert (file.attrs["format_version"], file.attrs["kind"], file.attrs["seed"]) == (
-            1,
+            2,
             "example",
             7,
         )
@@ -50,9 +50,9 @@ def test_a_full_disk_or_a_second_save_leaves_the_file(path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "value", "message"),
     [
-        ("format_version", 2, "upgrade"),
-        ("format", "nwb", "did not write"),
-        ("kind", "x", "of kind"),
+        ("format_version", 3, "upgrade"),
+        ("format", "nwb", "was edited"),
+        ("kind", "x", "was edited"),
     ],
 )
 def test_newer_and_foreign_files(path, name, value, message):
@@ -62,17 +62,11 @@ def test_newer_and_foreign_files(path, name, value, message):
         archive.load(path, "example")
 
 
-def test_damage_is_never_read_as_data(path):
-    whole, good = path.read_bytes(), archive.load(path)
-    refused = 0
+def test_any_changed_byte_is_refused(path):
+    whole = path.read_bytes()
     for place in range(0, len(whole), 97):
-        flipped = whole[:place] + bytes([whole[place] ^ 0xFF]) + whole[place + 1 :]
+        flipped = whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :]
         for damaged in (whole[:place], flipped):
             path.write_bytes(damaged)
-            try:
-                assert np.array_equal(
-                    archive.load(path).data["group/values"], good.data["group/values"]
-                )
-            except ValueError as error:
-                refused += str(path) in str(error)
-    assert refused > len(whole) // 97
+            with pytest.raises(ValueError, match=r"result\.h5"):
+                archive.load(path)

@@ -27,7 +27,6 @@ def write(
     """Save a recording as float32 or, given the size of one step as `gain`, as int16."""
     if gain is not None and not 0 < gain < np.inf:
         raise ValueError(f"gain must be a positive number, not {gain}")
-    archive.check_writable(path, overwrite=overwrite)
     signal = np.empty((recording.samples, recording.channels), np.int16 if gain else np.float32)
     start = 0
     for chunk in recording.chunks():
@@ -56,11 +55,8 @@ def kind_of(path: Path) -> str | None:
 
 
 def track(path: Path) -> Track:
-    with parsing(path, "an archive"), h5py.File(path, "r") as file:
-        if file.attrs["kind"] == KIND and file.attrs["format_version"] <= archive.FORMAT_VERSION:
-            return _track(path, file["data"], file["settings"].attrs)
-    archive.load(path, KIND)  # raises, and says what the file is
-    raise AssertionError
+    with archive.reading(path, KIND, without=["signal"]), h5py.File(path, "r") as file:
+        return _track(path, file["data"], file["settings"].attrs)
 
 
 def _track(path: Path, data: h5py.Group, settings: h5py.AttributeManager) -> Track:

@@ -10,11 +10,11 @@ from bindsnet.conversion.nodes import PassThroughNodes
 from bindsnet.network import Network
 from bindsnet.network.nodes import Input
 
-from simulate.archive import write_atomically
 from simulate.engine.support import CONVOLUTION, check_network, model_of, synapses_of
 from simulate.exchange.nir.neurons import READOUTS, to_node
 from simulate.exchange.nir.timing import check_step, signal_order
 from simulate.exchange.parts import check_joins, naming
+from simulate.writing import write
 
 
 def to_nir(
@@ -61,7 +61,7 @@ def to_nir(
     graph = nir.NIRGraph(dict(nodes), edges, metadata={"dt": float(dt)})
     if path is not None:
         nir.write(image := io.BytesIO(), graph)
-        write_atomically(path, image.getbuffer(), overwrite=overwrite)
+        write(path, image.getbuffer(), overwrite=overwrite)
     return graph
 
 
