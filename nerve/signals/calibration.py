@@ -82,7 +82,8 @@ def _mostly_bad(recording: Recording, settings: Preprocessing) -> set[int]:
             f" {settings.length}; leave it out, or give a shorter window"
         )
     probes = _probes(recording, settings)
-    verdicts = [find_bad_contacts(raw[:, : settings.contacts]) for _, raw in probes]
+    cuff = settings.rings > 1
+    verdicts = [find_bad_contacts(raw[:, : settings.contacts], cuff) for _, raw in probes]
     if not (live := [bad for bad in verdicts if not bad.all()]):
         raise ValueError(f"{recording.name}: every contact is flat, saturated or NaN; leave it out")
     return set(np.flatnonzero(np.mean(live, axis=0) > 0.5).tolist())

@@ -47,7 +47,7 @@ class Conditioner:
         return raw
 
     def _find_bad(self, second: np.ndarray) -> np.ndarray:
-        bad = find_bad_contacts(second)
+        bad = find_bad_contacts(second, cuff=self._settings.rings > 1)
         if new := sorted(set(np.flatnonzero(bad).tolist()) - self._reported):
             self._reported.update(new)
             warn_of_bad_contacts(self._name, None if bad.all() else new)

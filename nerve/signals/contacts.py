@@ -15,17 +15,35 @@ _RANGE_RATIO = 50
 """How many times smaller or larger than the median contact's a contact's range may be."""
 
 
-def find_bad_contacts(signal: ArrayLike) -> np.ndarray:
-    """Which contacts of a raw signal are flat, clipped, all NaN, or far from the others in size."""
+def find_bad_contacts(signal: ArrayLike, cuff: bool = True) -> np.ndarray:
+    """Which contacts of a raw signal, (samples, contacts), are broken: a truth value for each.
+
+    Args:
+        cuff: Whether all contacts lie on one nerve, so that each should look like the others. One
+            that is stuck, clipped or far from them in size is then bad. Electrodes on different
+            muscles are all of that in health, so without `cuff` only a lifeless one is.
+    """
     values = as_signal(signal)
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     stuck, extreme, step = _count_faults(values, low, high)
+    if not cuff:
+        return _lifeless(low, high, step)
     most, span = _FAULTY_SHARE * len(values), high - low
     bad = ~(span > 0) | (stuck > most) | ((extreme > most + 2) & (span > _FEWEST_LEVELS * step))
     if bad.all():
         return bad
     usual = np.median(span[~bad])
     return bad | (span < usual / _RANGE_RATIO) | (span > usual * _RANGE_RATIO)
+
+
+def _lifeless(low: np.ndarray, high: np.ndarray, step: np.ndarray) -> np.ndarray:
+    """The channels that are all NaN, or flat where a live one could not be."""
+    blank, moving = np.isnan(low), high > low
+    if (low[~blank] >= 0).all() and (high[~blank] > 0).any():
+        return blank  # a rectified signal rests on its floor
+    if moving.any() and np.median((high - low)[moving] / step[moving]) <= _FEWEST_LEVELS:
+        return blank  # noise can stay within one step of a coarse converter
+    return ~moving
 
 
 def repair_contacts(signal: ArrayLike, bad: ArrayLike, rings: int = 7) -> np.ndarray:
