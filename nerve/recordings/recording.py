@@ -42,6 +42,14 @@ class Recording(Shown):
     """Its labelled trials, if they are known. They take precedence over `label`."""
     subject: str = ""
     simulated: bool = False
+    subset: str = ""
+    """Either "train" or "test" if the data set puts it on one side, and otherwise empty."""
+    trial: str = ""
+    """The data set's own name for this repetition, such as "3"."""
+    repetitions: dict[int, str] = field(default_factory=dict)
+    """The same for each stretch, by its start, where the file numbers them."""
+    invalid: list[tuple[int, int]] = field(default_factory=list)
+    """Spans of samples that the file marks as unusable. They are neither trials nor rest."""
 
     @classmethod
     def from_array(cls, signal: ArrayLike, rate: float, **details: Any) -> "Recording":
@@ -57,6 +65,10 @@ class Recording(Shown):
     def signal(self) -> np.ndarray:
         """All of it in memory: (samples, channels)."""
         return self.source(0, self.samples)
+
+    def trial_of(self, stretch: Stretch) -> str:
+        """The data set's own name for that repetition, or "" if it has none."""
+        return self.repetitions.get(stretch.start, self.trial)
 
     @property
     def title(self) -> str:
