@@ -16,9 +16,9 @@ import conversion
 from conversion.breakout.game import PATIENCE, PIXELS
 from conversion.breakout.matches import Played, Rules, play_games
 from conversion.breakout.players import Player, as_player
-from conversion.workers import Workers
 from simulate import archive
 from simulate.display import Parts, Shown
+from simulate.workers import Workers
 
 if TYPE_CHECKING:
     from conversion.breakout.watching import Replayed

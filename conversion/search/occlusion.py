@@ -15,8 +15,8 @@ from conversion.breakout.game import SIDE
 from conversion.breakout.matches import BAR, Rules, play_games
 from conversion.breakout.players import Player, as_player
 from conversion.search.ledger import Ledger, fingerprint
-from conversion.workers import Workers
 from simulate.display import Parts, Shown
+from simulate.workers import Workers
 
 if TYPE_CHECKING:
     from simulate.pictures import Picture

@@ -20,9 +20,9 @@ from conversion.search.swarm import Swarm
 from conversion.spiking.converter import Converter
 from conversion.spiking.options import Options
 from conversion.spiking.policy import Policy
-from conversion.workers import Workers
 from simulate.display import Parts, Shown
 from simulate.pictures import Picture
+from simulate.workers import Workers
 
 _SEARCH_STREAM, _CONFIRMATION_STREAM = 2, 3
 _STARTS = {"report": 100.0, "calibrated": 3.0, "beta": 5.0}  # particles start between 0 and this

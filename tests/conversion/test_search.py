@@ -14,8 +14,8 @@ import conversion
 from conversion.search import tuning
 from conversion.search.occlusion import Occlusion
 from conversion.search.swarm import Swarm
-from conversion.workers import Workers
 from simulate import archive
+from simulate.workers import Workers
 
 
 def small_job(**options):
