@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+_BRIGHTEST = 1.5  # of a grayscale state
+
 
 def constant_intensity(states: ArrayLike, steps: int) -> NDArray[np.float32]:
     """Each pixel's value at every step. All steps share one copy of `states` in memory."""
@@ -15,10 +17,15 @@ def constant_intensity(states: ArrayLike, steps: int) -> NDArray[np.float32]:
 def bernoulli_spikes(
     states: ArrayLike, steps: int, seed: int | Sequence[int] = 0
 ) -> NDArray[np.bool_]:
-    """A spike at each step with the pixel's value as its chance. Values past 1 always spike."""
+    """A spike at each step with the pixel's value as its chance.
+
+    A grayscale state can reach 1.5, and from 1 up it always spikes. Higher values are refused.
+    """
     chances = _finite(states)
     if (chances < 0).any():
         raise ValueError("states hold negative values, which cannot be spike probabilities")
+    if (chances > _BRIGHTEST).any():
+        raise ValueError(f"states reach {chances.max():g}; scale them to chances from 0 to 1")
     lit = np.flatnonzero(chances)
     draws = np.random.default_rng(seed).random((steps, len(lit)), np.float32)
     spikes = np.zeros((steps, chances.size), np.bool_)

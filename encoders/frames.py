@@ -8,21 +8,37 @@ _SCREEN = (210, 160)
 _TOP, _SIDE = 34, 80
 
 
-def binary_frame(screens: ArrayLike) -> NDArray[np.bool_]:
-    """Crop screens, (..., 210, 160) gray or (..., 210, 160, 3) RGB, and halve them to 80 x 80.
+def binary_frame(screens: ArrayLike, background: ArrayLike = 0) -> NDArray[np.bool_]:
+    """Crop Atari screens to the playing field, and halve them to 80 x 80.
 
-    A pixel is on where any of the four that it covers is brighter than black.
+    A pixel is on where any of the four that it covers differs from the background.
+
+    Args:
+        screens: Gray as (..., 210, 160), or in colour as (..., 210, 160, 3).
+        background: The empty field's gray level or colour. Breakout's is 0, the default.
+
+    Raises:
+        ValueError: If most of a field is not background, so that nothing would be seen to move.
     """
     screens = np.asarray(screens)
-    if screens.shape[-3:] == (*_SCREEN, 3):
-        screens = screens.max(axis=-1)
-    if screens.shape[-2:] != _SCREEN:
+    in_colour = screens.shape[-3:] == (*_SCREEN, 3)
+    if not in_colour and screens.shape[-2:] != _SCREEN:
         raise ValueError(
             f"screens must end in shape (210, 160) or (210, 160, 3), not {screens.shape}"
         )
-    gray = np.ascontiguousarray(screens if screens.dtype == np.uint8 else screens > 0)
-    pairs = gray.view(np.uint16).reshape(-1, _SCREEN[0], _SIDE)  # two neighbours at a time
-    return _halve(pairs).reshape(*screens.shape[:-2], _SIDE, _SIDE)
+    lit = screens != background
+    lit = np.ascontiguousarray(lit.any(axis=-1) if in_colour else lit)
+    pairs = lit.view(np.uint16).reshape(-1, _SCREEN[0], _SIDE)  # two neighbours at a time
+    frames, most_on = _halve(pairs)
+    if most_on > _SIDE**2 // 2:
+        pixels = screens.reshape(len(pairs), -1, 3 if in_colour else 1)
+        fullest = pixels[frames.sum(axis=(1, 2)).argmax()]
+        colours, counts = np.unique(fullest, return_counts=True, axis=0)
+        raise ValueError(
+            f"most of the screen is not the background, {background}, so nothing would be seen"
+            f" to move; give background={colours[counts.argmax()].squeeze().tolist()}"
+        )
+    return frames.reshape(*lit.shape[:-2], _SIDE, _SIDE)
 
 
 def binary_state(frames: ArrayLike) -> NDArray[np.float32]:
@@ -53,13 +69,15 @@ def _state(frames: ArrayLike, binary: bool) -> NDArray[np.float32]:
 
 
 @njit(cache=True)
-def _halve(pairs: np.ndarray) -> np.ndarray:
-    frames = np.empty((len(pairs), _SIDE, _SIDE), np.bool_)
+def _halve(pairs: np.ndarray) -> tuple[np.ndarray, int]:
+    """The frames, and the most pixels that are on in any of them."""
+    frames, most_on = np.empty((len(pairs), _SIDE, _SIDE), np.bool_), 0
     for k in range(len(pairs)):
         for y in range(_SIDE):
             for x in range(_SIDE):
                 frames[k, y, x] = (pairs[k, _TOP + 2 * y, x] | pairs[k, _TOP + 2 * y + 1, x]) != 0
-    return frames
+        most_on = max(most_on, frames[k].sum())
+    return frames, most_on
 
 
 @njit(cache=True)

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -43,3 +45,17 @@ def test_feeds():
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize(("shape", "field"), [((210, 160), 87), ((210, 160, 3), [144, 72, 17])])
+def test_a_field_that_is_not_black_needs_its_background_named(shape, field):
+    screen = np.full(shape, field, np.uint8)
+    screen[34 + 21, 7] = 0
+    with pytest.raises(ValueError, match=re.escape(f"background={field}")):
+        encoders.binary_frame(screen)
+    assert np.argwhere(encoders.binary_frame(screen, field)).tolist() == [[10, 3]]
+
+
+def test_pixels_are_not_taken_for_chances():
+    with pytest.raises(ValueError, match="reach 255"):
+        encoders.bernoulli_spikes([[0, 40, 255]], 5)
