@@ -35,7 +35,7 @@ def binary_frame(screens: ArrayLike, background: ArrayLike = 0) -> NDArray[np.bo
         fullest = pixels[frames.sum(axis=(1, 2)).argmax()]
         colours, counts = np.unique(fullest, return_counts=True, axis=0)
         raise ValueError(
-            f"most of the screen is not the background, {background}, so nothing would be seen"
+            f"most of the screen is not the background, {background!r}, so nothing would be seen"
             f" to move; give background={colours[counts.argmax()].squeeze().tolist()}"
         )
     return frames.reshape(*lit.shape[:-2], _SIDE, _SIDE)

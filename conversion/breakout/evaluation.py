@@ -16,6 +16,7 @@ import conversion
 from conversion.breakout.game import PATIENCE, PIXELS
 from conversion.breakout.matches import Played, Rules, play_games
 from conversion.breakout.players import Player, as_player
+from conversion.spiking.silence import random_decisions
 from simulate import archive
 from simulate.display import Parts, Shown
 from simulate.workers import Workers
@@ -55,6 +56,8 @@ class Evaluation(Shown):
     distinct_games: int
     """Games differ if a brick or a life went at a different step of play, openings aside."""
     seconds: float
+    random_decisions: int = 0
+    """Those that a spiking policy left to chance because no output spiked."""
 
     @property
     def mean(self) -> float:
@@ -76,6 +79,7 @@ class Evaluation(Shown):
         figures = {"mean": self.mean, "std": self.std, "interval": self.interval}
         games = {"games": len(self.scores), "distinct_games": self.distinct_games}
         work = {"steps": int(self.steps.sum()), "seconds": self.seconds}
+        work["random_decisions"] = self.random_decisions
         return figures | games | {"cut": int(self.cut.sum())} | work | {"scores": self.scores}
 
     def _parts(self) -> Parts:
@@ -85,6 +89,7 @@ class Evaluation(Shown):
             f"{self.mean:.1f} bricks a game (sd {self.std:.1f}{sure}); {len(self.scores)} played,"
             f" {self.distinct_games} distinct, {self.cut.sum()} cut"
         )
+        yield from random_decisions(self.random_decisions, int(self.steps.sum()))
 
     def plot(self) -> "Picture":
         return conversion.plots.scores({self.player.get("network", "").upper(): self})
@@ -100,7 +105,7 @@ class Evaluation(Shown):
         return seen
 
     def add_to(self, saved: archive.Archive, name: str) -> None:
-        figures = {"distinct_games": self.distinct_games}
+        figures = {"distinct_games": self.distinct_games, "random_decisions": self.random_decisions}
         saved.settings[name] = {"player": self.player, "rules": asdict(self.rules)} | figures
         saved.timing[name] = self.seconds
         saved.add(f"{name}/scores", self.scores, "bricks")
@@ -120,7 +125,8 @@ class Evaluation(Shown):
                 saved.data[f"{name}/{part}"] for part in ("scores", "cut", "steps", "actions")
             )
             games = scores, cut, np.split(actions, np.cumsum(steps)[:-1]), about["distinct_games"]
-            found[name] = cls(about["player"], Rules(**about["rules"]), *games, saved.timing[name])
+            work = saved.timing[name], about.get("random_decisions", 0)
+            found[name] = cls(about["player"], Rules(**about["rules"]), *games, *work)
         return found
 
 
@@ -208,6 +214,7 @@ def evaluate(
         actions=[game.actions for game in played],
         distinct_games=len({tuple(game.events) for game in played}),
         seconds=time.perf_counter() - start,
+        random_decisions=sum(game.guesses for game in played),
     )
 
 

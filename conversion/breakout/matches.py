@@ -58,6 +58,8 @@ class Played(NamedTuple):
     events: list[int]
     by_chance: bool
     """Whether the player drew a random number."""
+    guesses: int
+    """Decisions that silent outputs left to chance."""
 
 
 class _Seat:
@@ -107,7 +109,8 @@ def _play_together(
                 if game.ended:
                     memory = seat.memory
                     result = game.score, game.cut, np.array(game.actions, np.uint8), game.events
-                    finished[seat.number] = Played(seat.number, *result, player.by_chance(memory))
+                    chance = player.by_chance(memory), getattr(memory, "guesses", 0)
+                    finished[seat.number] = Played(seat.number, *result, *chance)
                     team.remove(seat)
                     idle.append(game)
             while waiting and len(team) < size:

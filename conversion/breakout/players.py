@@ -1,15 +1,20 @@
 """What evaluation asks of an agent, and a torch module made to fit."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Protocol
 
 import numpy as np
+import torch
 from torch import nn
+from torch.nn.modules import module as modules
 
-from conversion.breakout.game import PIXELS
+from conversion.breakout.game import PIXELS, SIDE
 from conversion.dqn.learner import forward
 from conversion.dqn.replay import sparse
-from conversion.models import frozen, outputs
+from conversion.models import frozen
+
+_STATE_SHAPES = (PIXELS,), (1, SIDE, SIDE), (SIDE, SIDE), (SIDE, SIDE, 1)
 
 
 class Player(Protocol):
@@ -42,16 +47,9 @@ class ModulePlayer:
         self.state: str | None = getattr(module, "state", None)
         self.settings = {"network": "ann", "agent": getattr(module, "name", type(module).__name__)}
         module = frozen(module)
-        outputs(module, np.zeros((1, PIXELS)))  # refuses a module that takes something else
-        parts: list[Any] = list(module) if type(module) is nn.Sequential else []
-        parts = [part for part in parts if type(part) is not nn.Flatten]
-        self._module, self._layers = None, []
-        if [type(part) for part in parts] == [nn.Linear, nn.ReLU, nn.Linear] and parts[
-            0
-        ].in_features == PIXELS:
-            self._layers = [_with_bias(part) for part in parts[::2]]
-        else:
-            self._module = module
+        self._shape = state_shape(module)
+        self._layers = _plain_layers(module)
+        self._module = None if self._layers else module
 
     def new_game(self, number: int, previous: None = None) -> None:
         return None
@@ -62,11 +60,48 @@ class ModulePlayer:
     def act(self, states: np.ndarray, games: Sequence[None] = ()) -> np.ndarray:
         if self._module is None:  # reads the rows of some 50 lit pixels, not all 6,400
             return forward(sparse(states), *self._layers)[1].argmax(axis=1)
-        return np.array([int(outputs(self._module, row[None]).argmax()) for row in states])
+        singles = torch.tensor(states).view(-1, 1, *self._shape)
+        with torch.no_grad():
+            return np.array([int(self._module(single).argmax()) for single in singles])
 
 
 def as_player(agent: nn.Module | Player) -> Player:
-    return ModulePlayer(agent) if isinstance(agent, nn.Module) else agent
+    if isinstance(agent, nn.Module):
+        return ModulePlayer(agent)
+    if not hasattr(agent, "new_game"):
+        raise TypeError(
+            f"give a torch module or a converted policy, not a {type(agent).__name__};"
+            " of a Stable-Baselines3 DQN, give its q_net"
+        )
+    return agent
+
+
+@torch.no_grad()
+def state_shape(module: nn.Module) -> tuple[int, ...]:
+    """The shape in which a module takes a Breakout state."""
+    for shape in _STATE_SHAPES:
+        with suppress(RuntimeError, ValueError):
+            values = module(torch.zeros(2, *shape))
+            if torch.is_tensor(values) and values.ndim == 2 and len(values) == 2:
+                return shape
+    raise ValueError(
+        "the agent does not take Breakout states to action values; it must take (n, 6400),"
+        " (n, 1, 80, 80), (n, 80, 80) or (n, 80, 80, 1) and give (n, 4)"
+    )
+
+
+def _plain_layers(module: nn.Module) -> list[np.ndarray]:
+    """The two matrices of a module that is Linear, ReLU, Linear and nothing more. Else none."""
+    parts: list[Any] = list(module) if type(module) is nn.Sequential else []
+    parts = [part for part in parts if type(part) is not nn.Flatten]
+    if [type(part) for part in parts] != [nn.Linear, nn.ReLU, nn.Linear]:
+        return []
+    hooks: list[Any] = [modules._global_forward_hooks, modules._global_forward_pre_hooks]
+    for part in module.modules():
+        hooks += [part._forward_hooks, part._forward_pre_hooks, vars(part).get("forward")]
+    if any(hooks) or parts[0].in_features != PIXELS:
+        return []
+    return [_with_bias(part) for part in parts[::2]]
 
 
 def _with_bias(layer: nn.Linear) -> np.ndarray:

@@ -14,6 +14,7 @@ from simulate.resuming import check_same_job
 
 Key = tuple[int, int]
 _WORK_PER_SAVE = 10  # the least time from one save to the next, in the time that one takes
+_COUNTS = {"guesses", "decisions"}  # columns that jobs begun before 0.3.0 lack
 
 
 class Ledger:
@@ -53,6 +54,9 @@ class Ledger:
             with archive.reading(path, self.archive.kind) as saved:
                 then = dict(saved.settings["job"], seed=saved.seed)
                 keys = saved.array("evaluations/key", None, 2, of="i").tolist()
+                for name in _COUNTS & self._units.keys():
+                    uncounted = np.zeros_like(saved.data["evaluations/scores"], int)
+                    saved.data.setdefault(f"evaluations/{name}", uncounted)
                 columns = [saved.data[f"evaluations/{name}"] for name in self._units]
                 rows = {
                     (first, second): dict(zip(self._units, row, strict=True))

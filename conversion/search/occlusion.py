@@ -1,7 +1,7 @@
 """The report's robustness test: play with a bar across every state, at each height in turn."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,7 @@ from conversion.breakout.game import SIDE
 from conversion.breakout.matches import BAR, Rules, play_games
 from conversion.breakout.players import Player, as_player
 from conversion.search.ledger import Ledger, fingerprint
+from conversion.spiking.silence import random_decisions
 from simulate.display import Parts, Shown
 from simulate.workers import Workers
 
@@ -33,16 +34,22 @@ class Occlusion(Shown):
     clear: dict[str, np.ndarray]
     """Each player's scores with no bar, on a multiple of as many games."""
     cut: dict[str, int]
+    random_decisions: dict[str, int] = field(default_factory=dict)
+    """Each player's decisions under the bars that were left to chance, as no output spiked."""
+    decisions: dict[str, int] = field(default_factory=dict)
 
     def intervals(self, name: str) -> np.ndarray:
         """The 95% confidence interval at each position."""
         return np.array([interval(scores) for scores in self.scores[name]])
 
     def _changes(self, name: str) -> np.ndarray:
-        """What the bars did to each game's score, as a share of the player's clear mean."""
+        """What the bars did to each game's score, as a share of the player's clear mean.
+
+        A player that scores nothing has no share to keep: NaN.
+        """
         # Games, not positions, are the independent draws: a seed is used at all positions.
         clear = self.clear[name].reshape(-1, self.scores[name].shape[1]).mean(axis=0)
-        return (self.scores[name].mean(axis=0) - clear) / max(clear.mean(), 1)
+        return (self.scores[name].mean(axis=0) - clear) / (clear.mean() or np.nan)
 
     def summary(self) -> dict[str, dict[str, Any]]:
         """For each player: its scores, the share that it `kept` under the bars, and how much more
@@ -57,6 +64,7 @@ class Occlusion(Shown):
                 "kept_more": float((self._changes(name) - first).mean()),
                 "kept_more_interval": interval(self._changes(name) - first),
                 "cut": self.cut[name],
+                "random_decisions": self.random_decisions.get(name, 0),
                 "means": scores.mean(axis=1),
                 "intervals": self.intervals(name),
             }
@@ -66,11 +74,13 @@ class Occlusion(Shown):
     def _parts(self) -> Parts:
         first = next(iter(self.scores))
         for name, row in self.summary().items():
+            kept = f"it keeps {row['kept']:.0%}" if row["clear"] else "it has no score to keep"
             yield (
                 f"{name}: {row['clear']:.1f} bricks clear and {row['occluded']:.1f} under the bars,"
-                f" so it keeps {row['kept']:.0%}"
+                f" so {kept}"
             )
-            if name == first:
+            yield from random_decisions(row["random_decisions"], self.decisions.get(name, 0))
+            if name == first or np.isnan(row["kept_more"]):
                 continue
             low, high = row["kept_more_interval"]
             if high - low > 1e-9:
@@ -128,7 +138,7 @@ def occlude(
         about = {"name": name, "weights": fingerprint(getattr(agent, "network", agent))}  # type: ignore[arg-type]
         settings[f"player {k}"] = about | players[k].settings | {"rules": asdict(rules[k])}
     settings["players"] = len(players)
-    units = {"scores": "bricks", "cut": "1"}
+    units = {"scores": "bricks", "cut": "1", "guesses": "1", "decisions": "1"}
     ledger = Ledger(out, "occlusion", seed, settings, units, len(tasks), overwrite)
 
     missing = [key for key in tasks if key not in ledger.rows]
@@ -145,10 +155,18 @@ def occlude(
         np.array(places),
         {name: column(k, "scores") for k, name in enumerate(agents)},
         {name: column(k, "scores", clear).ravel() for k, name in enumerate(agents)},
-        {name: int(column(k, "cut").sum()) for k, name in enumerate(agents)},
+        *(
+            {name: int(column(k, counted).sum()) for k, name in enumerate(agents)}
+            for counted in ("cut", "guesses", "decisions")
+        ),
     )
 
 
 def _play(players: list[Player], index: int, numbers: range, rules: Rules) -> dict[str, list]:
     played = list(play_games(players[index], numbers, rules))
-    return {"scores": [game.score for game in played], "cut": [game.cut for game in played]}
+    return {
+        "scores": [game.score for game in played],
+        "cut": [game.cut for game in played],
+        "guesses": [game.guesses for game in played],
+        "decisions": [len(game.actions) for game in played],
+    }

@@ -31,8 +31,8 @@ class Memory:
     sample: int
     """Keys the game's noise."""
     frames: int = 0
-    guessed: bool = False
-    """Whether silent outputs have left an action to chance."""
+    guesses: int = 0
+    """Actions that silent outputs have left to chance."""
     theta: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
 
 
@@ -75,7 +75,7 @@ class Policy(Shown, Watched):
         return Memory(number, theta=previous.theta if previous and not self.forgets else {})
 
     def by_chance(self, game: Memory) -> bool:
-        return self.options.noisy or game.guessed
+        return self.options.noisy or game.guesses > 0
 
     def _parts(self) -> Parts:
         scales = ", ".join(f"{scale:.3g}" for scale in self.options.scales or ())
@@ -140,7 +140,7 @@ class Policy(Shown, Watched):
             )
             actions[k] = np.random.default_rng([options.seed, *key]).integers(values.shape[1])
             if games:
-                games[k].guessed = True
+                games[k].guesses += 1
         self.decided += len(rows) * (games is None)
         for k, game in enumerate(games or ()):
             game.frames += 1

@@ -1,3 +1,5 @@
+import copy
+
 import gymnasium
 import numpy as np
 import pytest
@@ -103,3 +105,44 @@ def test_the_shipped_agents_are_trained():
         agent = conversion.load_agent(name)
         assert conversion.Recipe(**agent.recipe) == conversion.Recipe(state=name)
         assert conversion.play(agent, 3).mean > 15
+
+
+@pytest.mark.parametrize("change", ["hook", "pre-hook", "forward"])
+def test_a_change_to_a_plain_module_is_played(dqn, states, change):
+    changed = copy.deepcopy(dqn)
+    if change == "hook":
+        changed[3].register_forward_hook(lambda module, inputs, output: -output)
+    elif change == "pre-hook":
+        changed[3].register_forward_pre_hook(lambda module, inputs: -inputs[0])
+    else:
+        changed[2].forward = torch.abs
+    expected = changed(torch.from_numpy(states[:60])).argmax(dim=1).numpy()
+    assert np.array_equal(as_player(changed).act(states[:60]), expected)
+    assert not np.array_equal(as_player(dqn).act(states[:60]), expected)
+
+
+def test_a_convolutional_agent_gets_images_and_a_function_is_refused(states):
+    torch.manual_seed(0)
+    agent = torch.nn.Sequential(torch.nn.Conv2d(1, 1, 40, 40, bias=False), torch.nn.Flatten())
+    expected = agent(torch.from_numpy(states[:60]).view(-1, 1, 80, 80)).argmax(dim=1)
+    assert as_player(agent).act(states[:60]).tolist() == expected.tolist()
+    with pytest.raises(TypeError, match="not a function"):
+        conversion.play(lambda states: 0, 1, state="binary")
+
+
+@pytest.mark.filterwarnings("ignore:no output spikes")
+def test_results_count_the_decisions_left_to_chance(dqn, states, tmp_path):
+    silent = conversion.convert(dqn, states[:50], method="report", scales=(1e-3, 1e-3), steps=2)
+    played = conversion.play(silent, 1, patience=30)
+    played.save(tmp_path / "games.h5")
+    assert played.random_decisions == played.steps.sum()
+    assert "(100.0%) were random" in repr(conversion.Evaluation.load(tmp_path / "games.h5")["snn"])
+    bars = conversion.occlude({"silent": silent}, 1, clear_games=1, positions=[5], workers=1)
+    assert "(100.0%) were random" in repr(bars)
+
+
+def test_a_player_that_scores_nothing_keeps_no_share():
+    scores, clear = {"idle": np.zeros((1, 2))}, {"idle": np.zeros(2)}
+    result = conversion.Occlusion(np.array([0]), scores, clear, {"idle": 0})
+    assert np.isnan(result.summary()["idle"]["kept"])
+    assert "%" not in repr(result)
