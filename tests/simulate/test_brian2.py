@@ -1,7 +1,6 @@
 """The engine's LIF neurons against Brian2's integration of the same differential equation."""
 
 import warnings
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -12,10 +11,7 @@ import simulate
 from experiments.bench.brian import compare_with_brian, import_brian2
 from tests.simulate.networks import grid, layered
 
-pytestmark = [
-    pytest.mark.skipif(not find_spec("brian2"), reason="brian2 is not installed (the bench extra)"),
-    pytest.mark.filterwarnings("ignore::DeprecationWarning:(brian2|pyparsing).*"),
-]
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:(brian2|pyparsing).*")
 
 STEPS, INPUTS, NEURONS, TAU_MS = 200, 20, 30, 16.0
 VOLTAGES = {"thresh": -52.0, "rest": -65.0, "reset": -68.0}
@@ -55,6 +51,7 @@ def in_brian2(x, feedforward, recurrent, method, dt, refrac):
     return fired, group.v[:]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dt, refrac", [(1.0, 0), (0.5, 2)])
 @pytest.mark.parametrize("method", ["euler", "exact"])
 def test_same_spikes_as_brian2(method, dt, refrac):

@@ -4,19 +4,20 @@ import copy
 import importlib
 import sys
 
+import nir
 import numpy as np
 import pytest
+import snntorch
 import torch
 from bindsnet.conversion.nodes import PassThroughNodes, SubtractiveResetIFNodes
 from bindsnet.learning import PostPre
 from bindsnet.network import Network, nodes, topology
 from bindsnet.network.monitors import Monitor
-from torch.nn.functional import avg_pool2d, conv2d
+from torch.nn.functional import avg_pool2d, conv1d, conv2d
 
 import simulate
+from experiments.bench.examples import chain
 from tests.simulate.networks import grid, layered, random_connection
-
-nir = pytest.importorskip("nir")
 
 STEPS, SNNTORCH_DT = 40, 1e-4
 LEAKY = {"thresh": -52.3, "reset": -65.0, "refrac": 0, "tc_decay": 7.0}
@@ -40,12 +41,6 @@ OTHERS = [
     lambda n: nodes.IFNodes(n, refrac=0),
     lambda n: simulate.VoltageLIFNodes(n, thresh=torch.linspace(-58, -50, n), reset=-61.0),
 ]
-
-
-@pytest.fixture
-def snn():
-    pytest.importorskip("nirtorch")
-    return pytest.importorskip("snntorch")
 
 
 def spikes_in(*shape, batch=2):
@@ -76,7 +71,7 @@ def in_snntorch(path, x):
 
 
 @pytest.mark.parametrize("seed, make", list(enumerate(IN_SNNTORCH)))
-def test_snntorch_runs_our_file(seed, make, snn, tmp_path):
+def test_snntorch_runs_our_file(seed, make, tmp_path):
     rng = np.random.default_rng(seed)
     network = layered(rng, nodes.Input(12), make(9), make(5), dt=[1.0, 0.5][seed % 2])
     network.connections["X", "0"].b = torch.nn.Parameter(grid(rng, 9, low=-1, high=1), False)
@@ -96,7 +91,7 @@ def convolutional(rng):
     return network
 
 
-def test_snntorch_runs_our_convolution(snn, tmp_path):
+def test_snntorch_runs_our_convolution(tmp_path):
     network = convolutional(np.random.default_rng(0))
     simulate.to_nir(network, tmp_path / "net.nir", dt=SNNTORCH_DT)
     x = spikes_in(2, 7, 6, batch=1)
@@ -107,9 +102,43 @@ def test_snntorch_runs_our_convolution(snn, tmp_path):
     assert_same_spikes(record(imported, x), expected)
 
 
+@pytest.mark.parametrize("kernel", [(1, 3), (5, 3), (2, 4), (3, 2), (2, 5)])
+def test_a_kernel_that_is_not_square(kernel, tmp_path):
+    rng, options = np.random.default_rng(0), {"stride": (2, 1), "padding": (0, 2)}
+    w, b = grid(rng, 3, 2, *kernel), grid(rng, 3, low=0, high=1)
+    source = nodes.Input(shape=(2, 9, 6))
+    target = nodes.LIFNodes(shape=conv2d(torch.zeros(2, 9, 6), w, **options).shape, **LEAKY)
+    connection = topology.Conv2dConnection(source, target, kernel, w=w, b=b, **options)
+    network, x = chain({"X": source, "Y": target}, connection), spikes_in(2, 9, 6)
+    simulate.to_nir(network, tmp_path / "net.nir", dt=SNNTORCH_DT)
+    expected = record(network, x, one_step=True)
+    assert_same_spikes(record(simulate.from_nir(tmp_path / "net.nir"), x), expected)
+    if sum(kernel) % 2 == 0:
+        assert_same_spikes(in_snntorch(tmp_path / "net.nir", x), expected)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_convolution_is_imported(seed):
+    rng = np.random.default_rng(seed)
+    axes, groups, stated = 1 + (seed % 3 > 0), 1 + seed % 2, seed % 4 > 1
+    kernel, stride, padding, dilation = (tuple(x) for x in rng.integers(1, 4, (4, axes)).tolist())
+    if seed > 8:
+        stride, padding = (1,) * axes, "same"
+        kernel = tuple(2 * n - 1 for n in kernel)
+    w, b, sides = grid(rng, 4, 1, *kernel), grid(rng, 4), (9, 8)[:axes]
+    x = spikes_in(groups, *sides)
+    convolve = [conv1d, conv2d][axes - 1]
+    current = torch.stack([convolve(each, w, b, stride, padding, dilation, groups) for each in x])
+    kind, shape = (nir.Conv1d, sides[0]) if axes == 1 else (nir.Conv2d, sides)
+    node = kind(shape if stated else None, w.numpy(), stride, padding, dilation, groups, b.numpy())
+    parts = nir.Input(np.array(x.shape[2:])), node, nir.I(np.ones(current.shape[2:]))
+    network = simulate.from_nir(nir.NIRGraph.from_list(*parts, type_check=False), dt=1.0)
+    assert torch.equal(record(network, x, variable="v"), current.cumsum(0))
+
+
 @pytest.mark.filterwarnings("ignore:nirtorch.extract_nir_graph")
 @pytest.mark.parametrize("kind", ["Leaky", "Synaptic", "RLeaky"])
-def test_we_run_snntorchs_file(kind, snn, tmp_path):
+def test_we_run_snntorchs_file(kind, tmp_path):
     from snntorch.export_nir import export_to_nir
 
     torch.manual_seed(1)
@@ -119,7 +148,7 @@ def test_we_run_snntorchs_file(kind, snn, tmp_path):
         options |= {"alpha": torch.full((n,), 0.6)} if "Synaptic" in kind else {}
         options |= {"linear_features": n} if kind[0] == "R" else {}
         options |= {"reset_mechanism": "zero", "reset_delay": False}  # the reset that NIR has
-        return getattr(snn, kind)(init_hidden=True, **options)
+        return getattr(snntorch, kind)(init_hidden=True, **options)
 
     hidden = torch.nn.Linear(12, 16), neurons(kind, 16)
     model = torch.nn.Sequential(*hidden, torch.nn.Linear(16, 6), neurons("Leaky", 6))
@@ -142,7 +171,9 @@ def test_recurrent_networks_come_back(seed, make, tmp_path):
         network.add_layer(layer, name)
     for key in ["AB", "XB", "BB", "BA"]:
         network.add_connection(random_connection(rng, *map(network.layers.get, key)), *key)
-    simulate.to_nir(network, tmp_path / "net.nir")
+    with pytest.raises(ValueError, match="pass one_step=True"):
+        simulate.to_nir(network)
+    simulate.to_nir(network, tmp_path / "net.nir", one_step=True)
     simulate.save_network(simulate.from_nir(tmp_path / "net.nir"), tmp_path / "net.h5")
     loaded, x = simulate.load_network(tmp_path / "net.h5"), spikes_in(30)
     assert (list(loaded.layers), loaded.dt) == (["X", "B", "A"], network.dt)
@@ -268,6 +299,7 @@ def wired(names, *keys, kind=topology.Connection, **options):
         (wired("XA", "XA", norm=1.0), "norm"),
         (wired("XA", "XA", kind=topology.MaxPool2dConnection, kernel_size=1), "max pooling"),
         (wired("XBA", "XA", "AB"), r"\('A', 'B'\).*time it differently"),
+        (wired("XAB", "XA", "AB", "XB"), "unequal paths"),
         (wired("XAB", "XA"), "no Input layer reaches.*'B'"),
         (wired("XA", "XA", "AX"), "into an Input"),
         (wired("X/", "X/"), "cannot name"),
@@ -283,7 +315,7 @@ ONE = np.ones(1)
 
 
 @pytest.mark.parametrize(
-    "chain, message",
+    "parts, message",
     [
         ([nir.Delay(ONE), nir.IF(ONE, ONE)], "node 'delay'.*Delay"),
         ([nir.LI(ONE, ONE, ONE), nir.IF(ONE, ONE)], "node 'li' passes on a voltage"),
@@ -291,9 +323,9 @@ ONE = np.ones(1)
         ([nir.Linear(np.full((1, 1), np.nan)), nir.IF(ONE, ONE)], "NaN"),
     ],
 )
-def test_graphs_that_we_cannot_run(chain, message):
+def test_graphs_that_we_cannot_run(parts, message):
     with pytest.raises(ValueError, match=message):
-        simulate.from_nir(nir.NIRGraph.from_list(chain), dt=1e-3)
+        simulate.from_nir(nir.NIRGraph.from_list(parts), dt=1e-3)
 
 
 def test_bad_files_and_steps(tmp_path):

@@ -1,14 +1,14 @@
 """NIR's stateless nodes as sparse matrices, so that any chain of them is one connection."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import nir
 import numpy as np
 import torch
 from scipy import sparse
-from torch.nn.functional import avg_pool2d, conv2d
+
+from simulate.exchange.nir.windows import function_of
 
 _ROWS_AT_ONCE = 256
 
@@ -24,28 +24,15 @@ def affine_map(node: Any) -> tuple[sparse.csr_array, np.ndarray]:
             matrix = sparse.diags_array(np.asarray(node.scale, float).ravel())
         case nir.Linear() | nir.Affine() if node.weight.ndim == 2:
             matrix, bias = np.asarray(node.weight).T, getattr(node, "bias", bias)
-        case nir.Conv2d():
-            weight = torch.tensor(np.asarray(node.weight), dtype=torch.float32)
-            options = geometry(node, "stride", "padding", "dilation") | {"groups": int(node.groups)}
-            matrix = _matrix_of(partial(conv2d, weight=weight, **options), shape)
-            bias = np.repeat(np.asarray(node.bias), matrix.shape[1] // len(weight))
+        case nir.Conv1d() | nir.Conv2d():
+            matrix = _matrix_of(function_of(node), shape)
+            bias = np.repeat(np.asarray(node.bias), matrix.shape[1] // len(node.weight))
         case nir.AvgPool2d() | nir.SumPool2d():
-            options = geometry(node, "kernel_size", "stride", "padding")
-            options["divisor_override"] = 1 if isinstance(node, nir.SumPool2d) else None
-            matrix = _matrix_of(partial(avg_pool2d, **options), shape)
+            matrix = _matrix_of(function_of(node), shape)
         case _:
             raise ValueError(f"Ranvier cannot run this {type(node).__name__}; remove the node")
     matrix = sparse.csr_array(matrix, dtype=float)
     return matrix, np.broadcast_to(np.asarray(bias, float), matrix.shape[1])
-
-
-def geometry(node: Any, *names: str) -> dict[str, Any]:
-    """Each as a pair of ints, or as the text "same" or "valid"."""
-    values = {name: getattr(node, name) for name in names}
-    return {
-        name: value if isinstance(value, str) else tuple(np.broadcast_to(value, 2).tolist())
-        for name, value in values.items()
-    }
 
 
 def _matrix_of(function: Callable[[torch.Tensor], torch.Tensor], shape: list[int]) -> Any:

@@ -13,9 +13,11 @@ from bindsnet.network.nodes import Input, Nodes
 from bindsnet.network.topology import Connection, Conv2dConnection, SparseConnection
 from scipy import sparse
 
-from simulate.exchange.nir.linear import affine_map, geometry
+from simulate.connections import ConvConnection
+from simulate.exchange.nir.linear import affine_map
 from simulate.exchange.nir.neurons import READOUTS, SPIKING, to_layer
 from simulate.exchange.nir.timing import check_step, signal_order
+from simulate.exchange.nir.windows import CONVOLUTIONS, geometry, settle_shapes
 from simulate.exchange.one_step import OneStepNetwork
 from simulate.exchange.parts import naming
 
@@ -26,9 +28,13 @@ _SPARSE_BELOW, _SPARSE_FROM = 0.1, 2**16
 def from_nir(graph: nir.NIRGraph | str | Path, *, dt: float | None = None) -> Network:
     """A network with a layer for each input and neuron node of a graph or file.
 
-    :param dt: The step that the graph was made for (s); snnTorch's is 1e-4. Only a graph from
-        `to_nir` knows its own.
-    :raises ValueError: If a node has no counterpart here. Nothing is approximated.
+    Args:
+        graph: A `nir.NIRGraph`, or the path of any simulator's NIR file.
+        dt: The step that the graph was made for (s); snnTorch's is 1e-4. It may be left out only
+            for a graph from `to_nir`, which knows its own.
+
+    Raises:
+        ValueError: If a node has no counterpart here. Nothing is approximated.
     """
     graph = _checked(graph)
     dt = graph.metadata.get("dt") if dt is None else dt
@@ -73,7 +79,10 @@ def _checked(graph: Any) -> nir.NIRGraph:
     if not isinstance(graph, nir.NIRGraph):
         raise ValueError(f"expected a nir.NIRGraph or a path, not a {type(graph).__name__}")
     with naming("the graph is not valid NIR"):
-        return nir.NIRGraph(deepcopy(graph.nodes), list(graph.edges), graph.metadata)
+        graph = deepcopy(graph)
+        graph.validate_structure()
+        settle_shapes(graph)
+        return nir.NIRGraph(graph.nodes, list(graph.edges), graph.metadata)
 
 
 class _Wiring:
@@ -167,20 +176,22 @@ def _connections(
 def _convolution(
     wiring: _Wiring, target: str, layers: dict[str, Nodes], gain: np.ndarray
 ) -> dict[str, Any]:
-    """The layer's only input as a Conv2dConnection, if that class can hold it."""
+    """The layer's only input as a convolution, if it is one."""
     name, *others = wiring.feeders[target]
     node, sources = wiring.nodes[name], wiring.feeders.get(name, [])
-    if others or not isinstance(node, nir.Conv2d) or len(sources) != 1:
+    if others or not isinstance(node, CONVOLUTIONS) or len(sources) != 1:
         return {}
     options, (source,) = geometry(node, "stride", "padding", "dilation"), sources
-    plain = node.groups == 1 and options["dilation"] == (1, 1) and type(options["padding"]) is tuple
     direct = source in layers and not isinstance(wiring.nodes[source], READOUTS)
-    if not (plain and direct and (gain == gain[:, :1, :1]).all()):
+    gain = gain.reshape(len(gain), -1)
+    if isinstance(options["padding"], str) or not direct or (gain != gain[:, :1]).any():
         return {}
-    w = _tensor(np.asarray(node.weight) * gain[:, None, :1, :1], target)
-    b = _tensor(np.asarray(node.bias) * gain[:, 0, 0], target)
+    w = _tensor((np.asarray(node.weight).T * gain[:, 0]).T, target)
+    b = _tensor(np.asarray(node.bias) * gain[:, 0], target)
     ends = layers[source], layers[target]
-    return {source: Conv2dConnection(*ends, tuple(w.shape[2:]), w=w, b=b, **options)}
+    if node.groups == 1 and options["dilation"] == (1, 1):
+        return {source: Conv2dConnection(*ends, tuple(w.shape[2:]), w=w, b=b, **options)}
+    return {source: ConvConnection(*ends, w, b, groups=int(node.groups), **options)}
 
 
 def _tensor(values: np.ndarray, target: str) -> torch.Tensor:

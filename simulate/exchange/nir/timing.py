@@ -24,3 +24,21 @@ def signal_order(inputs: Iterable[str], edges: Collection[tuple[str, str]]) -> l
     for name in sorted(inputs, reverse=True):
         visit(name)
     return finished[::-1]
+
+
+def only_lags(edges: Collection[tuple[str, str]]) -> bool:
+    """Whether a step of delay on each edge merely makes each layer late by some number of steps."""
+    steps: dict[str, list[tuple[str, int]]] = {}
+    for source, target in edges:
+        if source != target:  # a layer hears itself a step later under either timing
+            steps.setdefault(source, []).append((target, 1))
+            steps.setdefault(target, []).append((source, -1))
+    lags: dict[str, int] = {}
+
+    def fits(name: str, lag: int) -> bool:
+        if name in lags:
+            return lags[name] == lag
+        lags[name] = lag
+        return all(fits(other, lag + step) for other, step in steps[name])
+
+    return all(name in lags or fits(name, 0) for name in steps)

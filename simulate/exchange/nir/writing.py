@@ -12,7 +12,9 @@ from bindsnet.network.nodes import Input
 
 from simulate.engine.support import CONVOLUTION, check_network, model_of, synapses_of
 from simulate.exchange.nir.neurons import READOUTS, to_node
-from simulate.exchange.nir.timing import check_step, signal_order
+from simulate.exchange.nir.timing import check_step, only_lags, signal_order
+from simulate.exchange.nir.windows import convolution_node, settle_shapes
+from simulate.exchange.one_step import OneStepNetwork
 from simulate.exchange.parts import check_joins, naming
 from simulate.writing import write
 
@@ -22,13 +24,24 @@ def to_nir(
     path: str | Path | None = None,
     *,
     dt: float | None = None,
+    one_step: bool = False,
     overwrite: bool = False,
 ) -> nir.NIRGraph:
-    """The graph of what `network.run(..., one_step=True)` computes after a reset.
+    """The network as a NIR graph, for another simulator or a chip.
 
-    :param path: A file to write the graph to.
-    :param dt: The reader's step (s). By default it is the network's; snnTorch needs 1e-4.
-    :raises ValueError: If NIR cannot express a part. Nothing is approximated.
+    In a graph, a spike crosses all layers within a step, as in `run(..., one_step=True)`.
+
+    Args:
+        network: Any BindsNET network whose parts NIR can express.
+        path: A file to write the graph to. By default none is written.
+        dt: The reader's step (s). By default it is the network's; snnTorch needs 1e-4.
+        one_step: Confirms that you run the network with `one_step=True`. It is needed only where
+            BindsNET's default timing computes something else: for a loop through several layers,
+            or paths of unequal length. The default is False.
+        overwrite: Whether to replace a file at `path`. The default is False.
+
+    Raises:
+        ValueError: If NIR cannot express a part. Nothing is approximated.
     """
     if not isinstance(network, Network):
         raise ValueError(f"expected a bindsnet Network, not a {type(network).__name__}")
@@ -37,6 +50,11 @@ def to_nir(
     check_step(dt)
     nodes, edges = [], []
     forward = _forward_connections(network)
+    if not (one_step or isinstance(network, OneStepNetwork) or only_lags(network.connections)):
+        raise ValueError(
+            "NIR has the timing of run(..., one_step=True), under which this network's loops or"
+            " unequal paths give other spikes; if you run it that way, pass one_step=True"
+        )
     for name, layer in network.layers.items():
         with naming(f"layer {name!r}"):
             nodes.append((name, node := _layer_node(layer, dt)))
@@ -58,7 +76,10 @@ def to_nir(
         name for name in names if "/" in name or name == "metadata" or names.count(name) > 1
     ]:
         raise ValueError(f"{bad[0]!r} cannot name a node of a NIR file; rename the layer")
-    graph = nir.NIRGraph(dict(nodes), edges, metadata={"dt": float(dt)})
+    graph = nir.NIRGraph(dict(nodes), edges, metadata={"dt": float(dt)}, type_check=False)
+    settle_shapes(graph)
+    with naming("the network's shapes do not fit together"):
+        graph.check_types()
     if path is not None:
         nir.write(image := io.BytesIO(), graph)
         write(path, image.getbuffer(), overwrite=overwrite)
@@ -106,8 +127,9 @@ def _connection_nodes(connection: Any, name: str, learning: bool) -> dict[str, n
     kind, w, b, _ = synapses_of(connection, learns=False, batch=1)
     weights, source, target = w.to_dense().numpy().copy(), connection.source, connection.target
     if kind is CONVOLUTION:
-        geometry = connection.stride, connection.padding, connection.dilation
-        return {name: nir.Conv2d(tuple(source.shape[1:]), weights, *geometry, 1, b.numpy().copy())}
+        options = {x: getattr(connection, x) for x in ("stride", "padding", "dilation")}
+        sides, bias = tuple(source.shape[1:]), b.numpy().copy()
+        return {name: convolution_node(sides, weights, bias, 1, **options)}
     if len(target.shape) > 1:
         raise ValueError(f"NIR cannot reshape its output to {target.shape}; make the target flat")
     chain = {}
