@@ -1,13 +1,5 @@
-"""Frames to network input. Pure functions on arrays."""
+"""Frames, values and signals to network input. No function changes its arguments."""
 
-from encoders.feeds import bernoulli_spikes, constant_intensity
-from encoders.frames import STATES, binary_frame, binary_state, grayscale_state
+import lazy_loader
 
-__all__ = [
-    "STATES",
-    "bernoulli_spikes",
-    "binary_frame",
-    "binary_state",
-    "constant_intensity",
-    "grayscale_state",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

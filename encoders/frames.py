@@ -1,8 +1,9 @@
 """Atari screens to the report's 80 x 80 states, which show only what has just moved."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike, NDArray
+
+from encoders.compiling import compiled
 
 _SCREEN = (210, 160)
 _TOP, _SIDE = 34, 80
@@ -68,7 +69,7 @@ def _state(frames: ArrayLike, binary: bool) -> NDArray[np.float32]:
     return _weigh_differences(flat, binary).reshape(*lead, height, width)
 
 
-@njit(cache=True)
+@compiled
 def _halve(pairs: np.ndarray) -> tuple[np.ndarray, int]:
     """The frames, and the most pixels that are on in any of them."""
     frames, most_on = np.empty((len(pairs), _SIDE, _SIDE), np.bool_), 0
@@ -80,7 +81,7 @@ def _halve(pairs: np.ndarray) -> tuple[np.ndarray, int]:
     return frames, most_on
 
 
-@njit(cache=True)
+@compiled
 def _weigh_differences(frames: np.ndarray, binary: bool) -> np.ndarray:
     states = np.empty((len(frames), frames.shape[2]), np.float32)
     for k in range(len(frames)):

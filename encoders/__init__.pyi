@@ -1,0 +1,17 @@
+from .feeds import bernoulli_spikes as bernoulli_spikes
+from .feeds import constant_intensity as constant_intensity
+from .frames import STATES as STATES
+from .frames import binary_frame as binary_frame
+from .frames import binary_state as binary_state
+from .frames import grayscale_state as grayscale_state
+from .spikes import bernoulli as bernoulli
+from .spikes import bernoulli_batch as bernoulli_batch
+from .spikes import delta as delta
+from .spikes import latency as latency
+from .spikes import poisson as poisson
+from .spikes import rank_order as rank_order
+from .transforms import BernoulliEncoder as BernoulliEncoder
+from .transforms import DeltaEncoder as DeltaEncoder
+from .transforms import LatencyEncoder as LatencyEncoder
+from .transforms import PoissonEncoder as PoissonEncoder
+from .transforms import RankOrderEncoder as RankOrderEncoder
