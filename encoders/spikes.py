@@ -1,7 +1,6 @@
 """Values and signals to spike trains (docs/encoders.md)."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -209,7 +208,7 @@ def _modulate(samples: np.ndarray, threshold: float) -> np.ndarray:
 
 
 def _trains(
-    events: np.ndarray, lit: np.ndarray, shape: Sequence[int], sparse: bool
+    events: np.ndarray, lit: np.ndarray, shape: tuple[int, ...], sparse: bool
 ) -> torch.Tensor:
     """`events` has a column for each spike: its step, and its input's place in `lit`."""
     if not sparse:
