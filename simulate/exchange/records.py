@@ -1,239 +1,221 @@
-"""A network as nested dictionaries of numbers, text and tensors, and back again."""
+"""Any part of a network, with all that it holds, to an archive and back, with no pickle.
 
-from collections.abc import Iterable
+A value has a path. Numbers and text go to that path among the archive's settings, and tensors
+among its data. Each group of settings lists its members in `TAGS`, as JSON that says what type each
+had. A part or tensor that is met again is tagged as a link to its first path.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from types import MethodType
 from typing import Any
 
 import numpy as np
 import torch
-from bindsnet.learning import MCC_learning
-from bindsnet.network import Network
-from bindsnet.network.nodes import Nodes
-from bindsnet.network.topology import MulticompartmentConnection
-from bindsnet.network.topology_features import Weight
-from torch.nn import Parameter
 
-from simulate.engine.network import Accelerated, accelerate
-from simulate.exchange import classes
-from simulate.exchange.parts import attributes, check_joins, naming
+from simulate.archive import Archive
+from simulate.exchange import attributes, classes, tensors
+from simulate.exchange.attributes import Section
+from simulate.exchange.tensors import Tag
 
-Record = dict[str, Any]
+Group = dict[str, Any]
 
-_NETWORK = ("dt", "batch_size", "learning")
-_MODEL = (
-    *("n_inpt", "n_input", "inpt_shape", "n_neurons", "n_sqrt"),
-    *("exc", "inh", "start_inhib", "max_inhib"),
-)
-_LAYER = ("n", "shape", "traces", "traces_additive", "sum_input")
-_STATE = ("s", "x", "summed", "v", "i", "u", "theta", "refrac_count", "sample", "clock")
-_GEOMETRY = ("kernel_size", "stride", "padding", "dilation")
-_WEIGHTS = ("w", "b", "wmin", "wmax", "Dales_rule")
-_CONNECTION = (*_WEIGHTS, "norm", "decay", "dt", "firing_rates", "activity")
-_PIPELINE = ("manual_update", "traces", "sparse_compute")
-_FEATURE_RULE = ("nu", "min", "max", "x_tar", "mu", "continues_update")
-_MONITOR = ("time", "batch_size", "sparse")
+TAGS = ".tags"
+_SEQUENCES = {kind.__name__: kind for kind in (list, tuple, set, torch.Size)}
+_DTYPES = {str(value): value for value in vars(torch).values() if isinstance(value, torch.dtype)}
+_ELSEWHERE = object()
+"""In place of a setting, for a value that is all in its tag and the archive's data."""
 
 
-def describe(network: Network) -> Record:
-    """The record shares its tensors with the network."""
-    stock = next(kind for kind in type(network).__mro__ if not issubclass(kind, Accelerated))
-    with naming("cannot store the network"):
-        record = {"class": classes.NETWORKS.name_of(stock), **_take(network, _NETWORK)}
-        record |= {"accelerated": isinstance(network, Accelerated), "model": _take(network, _MODEL)}
-    record |= {"layers": {}, "connections": {}, "monitors": {}}
-    # Numbered, since HDF5 sorts its groups and gives a slash in a name a meaning.
-    for index, (name, layer) in enumerate(network.layers.items()):
-        with naming(f"cannot store layer {name!r}"):
-            record["layers"][str(index)] = {"name": _plain(name), **_describe_layer(layer)}
-    for index, (key, connection) in enumerate(network.connections.items()):
-        with naming(f"cannot store connection {key!r}"):
-            check_joins(network, *key)
-            described = _describe_connection(connection)
-            record["connections"][str(index)] = {"source": key[0], "target": key[1], **described}
-    for index, (name, monitor) in enumerate(network.monitors.items()):
-        with naming(f"cannot store monitor {name!r}"):
-            if not isinstance(name, str | int):
-                raise ValueError("its name is neither text nor a whole number; rename it")
-            described = _describe_monitor(monitor, network)
-            record["monitors"][str(index)] = {"name": _plain(name), **described}
-    return record
+class Unfit(ValueError):
+    """A value that cannot be written or read. `trail` leads to it from the network."""
+
+    def __init__(self, reason: object, *trail: Any) -> None:
+        super().__init__(reason)
+        self.trail: tuple[Any, ...] = (*trail, *getattr(reason, "trail", ()))
 
 
-def build(record: Record) -> Network:
-    """The network shares its tensors with the record."""
-    # A stock model's own __init__ would make a second set of layers.
-    network = object.__new__(classes.NETWORKS[record["class"]])
-    Network.__init__(network, **_pick(record, _NETWORK))
-    _give(network, record["model"], _MODEL)
-    with torch.random.fork_rng(devices=[]):  # constructors draw values that are then replaced
-        for part in _in_order(record["layers"]):
-            with naming(f"cannot restore layer {part['name']!r}"):
-                _add_layer(network, part)
-        for part in _in_order(record["connections"]):
-            key = part["source"], part["target"]
-            with naming(f"cannot restore connection {key!r}"):
-                _add_connection(network, key, part)
-    for part in record["layers"].values():  # add_connection has overwritten it at both ends
-        network.layers[part["name"]].train(part["parameters"]["learning"])
-    for part in _in_order(record["monitors"]):
-        with naming(f"cannot restore monitor {part['name']!r}"):
-            _add_monitor(network, part)
-    return accelerate(network) if record["accelerated"] else network
+class Writer:
+    def __init__(self, archive: Archive, own: Sequence[Any]) -> None:
+        self.archive, self.own = archive, own
+        self.paths: dict[int, tuple[str, Any]] = {}
+        """By identity. It keeps each value alive, so that no other gets that identity."""
+        self.storages: dict[int, list[tuple[str, torch.Tensor]]] = defaultdict(list)
+
+    def part(self, part: Any, kind: type, path: str) -> tuple[Tag, Group]:
+        tag = self._name(kind) | {"type": "part", "buffers": list(getattr(part, "_buffers", ()))}
+        self.paths[_identity(part)] = path, part
+        return tag, {"class": kind.__name__} | self._group(attributes.take(part), path)
+
+    def _group(self, members: Group, path: str, keys: Sequence[Any] = ()) -> Group:
+        group, tags = {}, {}
+        for (name, value), key in zip(members.items(), keys or members, strict=True):
+            try:
+                tags[name], setting = self._value(value, f"{path}/{name}")
+                if not (attributes.is_name(name) or name.isdecimal() or "link" in tags[name]):
+                    raise ValueError("it is not a Python name; rename it")
+            except ValueError as error:
+                raise Unfit(error, key) from error
+            if setting is not _ELSEWHERE:
+                group[name] = setting
+        return group | {TAGS: json.dumps(tags)}
+
+    def _numbered(self, values: Any, path: str, keys: Sequence[Any] = ()) -> Group:
+        return self._group({str(k): value for k, value in enumerate(values)}, path, keys)
+
+    def _value(self, value: Any, path: str) -> tuple[Tag, Any]:
+        if _identity(value) in self.paths:
+            return {"type": "link", "link": self.paths[_identity(value)][0]}, _ELSEWHERE
+        match value:
+            case None | bool() | int() | float() | str() | np.generic():
+                return {"type": "plain"}, plain(value)
+            case torch.Tensor():
+                return self._tensor(value, path) | {"type": "tensor"}, _ELSEWHERE
+            case np.ndarray() if value.dtype.kind in "biuf":
+                self.archive.add(path, value.copy())
+                return {"type": "array"}, _ELSEWHERE
+            case torch.dtype():
+                return {"type": "dtype"}, str(value)
+            case torch.device():
+                return {"type": "device"}, "cpu"
+            case Section():
+                return {"type": "section"}, self._group(value, path)
+            case dict() if type(value) is dict:
+                keys = [_key(key) for key in value]
+                return {"type": "dict", "keys": keys}, self._numbered(value.values(), path, keys)
+            case _ if type(value) in _SEQUENCES.values():
+                return self._sequence(value, path)
+            case MethodType() if _identity(value.__self__) in self.paths:
+                owner = self.paths[_identity(value.__self__)][0]
+                return {"type": "update", "of": owner}, _update_name(value.__name__)
+            case _ if hasattr(value, "__qualname__"):
+                return self._name(value) | {"type": "name"}, value.__name__
+        return self.part(value, type(value), path)
+
+    def _name(self, named: Any) -> Tag:
+        return {"role": classes.role_of(named, self.own)}
+
+    def _tensor(self, tensor: torch.Tensor, path: str) -> Tag:
+        self.paths[_identity(tensor)] = path, tensor
+        tag = tensors.write(tensor, path, self.archive)
+        if tensor.is_sparse or not tensor.numel():
+            return tag
+        earlier = self.storages[tensor.untyped_storage().data_ptr()]
+        for base_path, base in earlier:
+            if view := tensors.view_of(tensor, base):
+                return tag | view | {"base": base_path}
+        earlier.append((path, tensor))
+        return tag
+
+    def _sequence(self, values: Any, path: str) -> tuple[Tag, Any]:
+        tag: Tag = {"type": type(values).__name__}
+        if len(kinds := set(map(type, values))) == 1 and kinds <= {int, float, str}:
+            return tag, [plain(value) for value in values]
+        if (steps := _recorded_steps(values)) is None:
+            return tag, self._numbered(values, path)
+        tag = {"type": "recording", "blanks": len(values) - len(steps)}
+        if steps:
+            tag["steps"] = tensors.write(torch.cat(steps), path, self.archive)
+        return tag, _ELSEWHERE
 
 
-def _describe_layer(layer: Nodes) -> Record:
-    kind = classes.LAYERS.name_of(type(layer))
-    state = {*_STATE, *(layer.dynamics.state if hasattr(layer, "dynamics") else ())}
-    rest = [name for name in attributes(layer) if name not in (*_LAYER, "batch_size", "training")]
-    return {
-        "class": kind,
-        **_take(layer, _LAYER),
-        "parameters": _take(layer, [name for name in rest if name not in state]),
-        "state": _take(layer, [name for name in rest if name in state]),
-    }
+class Reader:
+    def __init__(self, archive: Archive, own: Sequence[Any]) -> None:
+        self.archive, self.own = archive, own
+        self.made: dict[str, Any] = {}
+
+    def part(self, tag: Tag, group: Group, path: str) -> Any:
+        part = attributes.blank(classes.member(tag["role"], group["class"], self.own))
+        self.made[path] = part
+        attributes.give(part, self._group(group, path), tag["buffers"])
+        return part
+
+    def _group(self, group: Group, path: str, keys: Sequence[Any] = ()) -> Group:
+        members, tags = {}, json.loads(group[TAGS])
+        for (name, tag), key in zip(tags.items(), keys or tags, strict=True):
+            try:
+                members[name] = self._value(tag, group, name, f"{path}/{name}")
+            except ValueError as error:
+                raise Unfit(error, key) from error
+        return members
+
+    def _value(self, tag: Tag, group: Group, name: str, path: str) -> Any:
+        match tag["type"]:
+            case "link":
+                return self.made[tag["link"]]
+            case "plain":
+                return group[name]
+            case "tensor":
+                base = self.made[tag["base"]] if "base" in tag else None
+                return self.made.setdefault(path, tensors.read(tag, path, self.archive, base))
+            case "array":
+                return self.archive.data[path].copy()
+            case "dtype":
+                return _DTYPES[group[name]]
+            case "device":
+                return torch.device("cpu")
+            case "section":
+                return self._group(group[name], path)
+            case "dict":
+                keys = [_key(key) for key in tag["keys"]]
+                return dict(zip(keys, self._group(group[name], path, keys).values(), strict=True))
+            case "recording":
+                return self._recording(tag, path)
+            case "update":
+                return getattr(self.made[tag["of"]], _update_name(group[name]))
+            case "name":
+                return classes.member(tag["role"], group[name], self.own)
+            case "part":
+                return self.part(tag, group[name], path)
+        values = group[name]
+        values = self._group(values, path).values() if isinstance(values, dict) else values
+        return _SEQUENCES[tag["type"]](values)
+
+    def _recording(self, tag: Tag, path: str) -> list[Any]:
+        blanks: list[Any] = [[]] * tag["blanks"]  # a Monitor only ever drops them
+        if "steps" not in tag:
+            return blanks
+        return blanks + tensors.split(tensors.read(tag["steps"], path, self.archive))
 
 
-def _add_layer(network: Network, record: Record) -> None:
-    layer = classes.LAYERS[record["class"]](**_pick(record, _LAYER))
-    network.add_layer(layer, record["name"])
-    values = record["parameters"] | record["state"]
-    if unknown := sorted(values.keys() - attributes(layer).keys()):
-        raise ValueError(f"{record['class']} has no {unknown[0]!r}; delete that attribute")
-    _give(layer, values, values)
+def plain(value: Any) -> Any:
+    """A number or text, as HDF5 can hold it."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, str) and (
+        "\0" in value or value.encode(errors="ignore").decode() != value
+    ):
+        raise ValueError("HDF5 cannot hold a NUL or a lone surrogate; rename it")
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:
+        raise ValueError("HDF5 cannot hold a whole number of over 64 bits; use a smaller one")
+    return value
 
 
-def _describe_connection(connection: Any) -> Record:
-    record = {"class": classes.CONNECTIONS.name_of(type(connection))}
-    record |= _take(connection, (*_GEOMETRY, *_CONNECTION, *_PIPELINE))
-    if isinstance(connection, MulticompartmentConnection):
-        features = map(_describe_feature, connection.pipeline)
-        return record | {"features": {str(index): part for index, part in enumerate(features)}}
-    rule = connection.update_rule
-    described = _describe_rule(rule, classes.RULES, "weight_decay")
-    return record | {"rule": described | _take(rule, ["nu"])}
+def _identity(value: Any) -> int:
+    """An accelerated network is another object with the same attributes."""
+    return id(vars(value) if isinstance(value, torch.nn.Module) else value)
 
 
-def _add_connection(network: Network, key: tuple[str, str], record: Record) -> None:
-    kind = classes.CONNECTIONS[record["class"]]
-    ends = [network.layers[name] for name in key]
-    if kind is MulticompartmentConnection:
-        parts = _in_order(record["features"])
-        connection = kind(*ends, "cpu", [*map(_blank_feature, parts)], **_pick(record, _PIPELINE))
-        for feature, part in zip(connection.pipeline, parts, strict=True):
-            _fill_feature(feature, part)
-    else:  # weights come later, since the constructor would clamp and cast them
-        geometry = {name: tuple(pair) for name, pair in _pick(record, _GEOMETRY).items()}
-        connection = kind(*ends, w=torch.zeros(1, 1), **geometry)
-    network.add_connection(connection, *key)
-    weights = {
-        name: Parameter(value, requires_grad=False)
-        for name, value in _pick(record, _WEIGHTS).items()
-        if value is not None
-    }
-    _give(connection, record | weights, _CONNECTION)
-    if rule := record.get("rule"):
-        connection.update_rule = classes.RULES[rule["class"]](connection=connection, nu=1.0)
-        connection.update_rule.nu = rule["nu"]
-        _fill_rule(connection.update_rule, rule, "weight_decay")
+def _key(key: Any) -> Any:
+    """A dictionary's key, to or from JSON, which makes lists of tuples."""
+    if isinstance(key, tuple | list):
+        return tuple(map(_key, key))
+    if not (key is None or isinstance(key, int | float | str | np.generic)):
+        raise ValueError(f"a {type(key).__name__} cannot be stored as a key; use text or a number")
+    return plain(key)
 
 
-def _describe_feature(feature: Any) -> Record:
-    record = {"class": classes.FEATURES.name_of(type(feature))}
-    if feature.sparse:
-        raise ValueError(f"its feature {feature.name!r} is sparse; use a dense one")
-    record |= _take(feature, ("name", "value", "norm", "norm_frequency"))
-    if type(rule := feature.learning_rule) is MCC_learning.NoOp:
-        return record
-    described = _describe_rule(rule, classes.FEATURE_RULES, "decay")
-    return record | {"rule": described | _take(rule, _FEATURE_RULE)}
+def _update_name(name: str) -> str:
+    if not name.endswith("_update"):
+        raise ValueError(f"the method {name!r} cannot be stored as a value; remove it")
+    return name
 
 
-def _blank_feature(record: Record) -> Any:
-    """With zeros in a range of (0, 1), since a norm may have taken values out of their own."""
-    kind, value = classes.FEATURES[record["class"]], record["value"]
-    options = _pick(record, ["norm_frequency"])
-    if kind is Weight and "rule" in record:
-        options["learning_rule"] = classes.FEATURE_RULES[record["rule"]["class"]]
-    return kind(record["name"], torch.zeros_like(value), value.dtype, [0.0, 1.0], **options)
-
-
-def _fill_feature(feature: Any, record: Record) -> None:
-    feature.value.copy_(record["value"].detach())  # in place: the rule holds this tensor too
-    feature.norm = record["norm"]
-    if rule := record.get("rule"):
-        _give(feature.learning_rule, rule, _FEATURE_RULE)
-        _fill_rule(feature.learning_rule, rule, "decay")
-
-
-def _describe_rule(rule: Any, table: classes.Table, retention: str) -> Record:
-    """`retention` is BindsNET's name for the share of a weight that a step keeps."""
-    return {
-        "class": table.name_of(type(rule)),
-        "reduction": classes.REDUCTIONS.name_of(rule.reduction),
-        "retention": _plain(getattr(rule, retention)),
-    }
-
-
-def _fill_rule(rule: Any, record: Record, retention: str) -> None:
-    rule.reduction = classes.REDUCTIONS[record["reduction"]]
-    setattr(rule, retention, record["retention"])
-
-
-def _describe_monitor(monitor: Any, network: Network) -> Record:
-    record = {"class": classes.MONITORS.name_of(type(monitor)), **_take(monitor, _MONITOR)}
-    record["variables"] = list(monitor.state_vars)
-    for name, layer in network.layers.items():
-        if layer is monitor.obj:
-            return record | {"layer": name}
-    for key, connection in network.connections.items():
-        if connection is monitor.obj:
-            return record | {"connection": list(key)}
-    raise ValueError("it watches neither a layer nor a connection of the network; remove it")
-
-
-def _add_monitor(network: Network, record: Record) -> None:
-    if "layer" in record:
-        watched = network.layers[record["layer"]]
-    else:
-        watched = network.connections[tuple(record["connection"])]
-    kind, variables = classes.MONITORS[record["class"]], list(record["variables"])
-    network.add_monitor(kind(watched, variables, **_pick(record, _MONITOR)), record["name"])
-
-
-def _take(part: Any, names: Iterable[str]) -> Record:
-    """Those of the attributes that the part has."""
-    record = _pick(attributes(part), names)
-    for name, value in record.items():
-        with naming(f"its {name!r}"):
-            record[name] = _plain(value)
-    return record
-
-
-def _give(part: Any, record: Record, names: Iterable[str]) -> None:
-    for name, value in _pick(record, names).items():
-        setattr(part, name, value)
-
-
-def _pick(record: Record, names: Iterable[str]) -> Record:
-    return {name: record[name] for name in names if name in record}
-
-
-def _in_order(parts: Record) -> list[Record]:
-    return [parts[str(index)] for index in range(len(parts))]
-
-
-def _plain(value: Any) -> Any:
-    """The value as HDF5 can hold it."""
-    match value:
-        case np.generic():
-            return value.item()
-        case str() if "\0" in value or value.encode(errors="ignore").decode() != value:
-            raise ValueError("HDF5 cannot hold a NUL or a lone surrogate; rename it")
-        case None | bool() | int() | float() | str():
-            return value
-        case list() | tuple() if all(isinstance(item, int | np.integer) for item in value):
-            return [int(item) for item in value]
-        case torch.Tensor(layout=torch.strided | torch.sparse_coo):
-            if value.dtype is torch.bfloat16:
-                raise ValueError("HDF5 has no bfloat16; convert it to float32")
-            return value
-    raise ValueError(f"a {type(value).__name__} cannot be stored; use a number or a dense tensor")
+def _recorded_steps(values: Any) -> list[torch.Tensor] | None:
+    """The tensors in a Monitor's list, which has `[]` for each step to come, then one a step."""
+    if type(values) is not list or len(values) < 4:
+        return None
+    steps = [value for value in values if type(value) is torch.Tensor]
+    blank = all(type(x) is list and not x for x in values[: len(values) - len(steps)])
+    kinds = {(step.shape, step.dtype, step.layout) for step in steps}
+    return steps if blank and len(kinds) < 2 and all(x[0][:1] == (1,) for x in kinds) else None

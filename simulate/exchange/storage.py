@@ -1,57 +1,72 @@
 """Whole networks in HDF5 archives, with no pickle (docs/exchange.md)."""
 
+import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import torch
 from bindsnet.network import Network
 
 from simulate.archive import Archive, load
-from simulate.exchange.likeness import check_alike
-from simulate.exchange.records import Record, build, describe
+from simulate.engine.network import Accelerated, accelerate
+from simulate.exchange import first_layout
+from simulate.exchange.records import Group, Reader, Writer, plain
+from simulate.exchange.shapes import check_shapes
 
 KIND = "network"
-LAYOUT_VERSION = 1
-_UNITS = {
-    name: unit
-    for unit, names in {
-        "mV": "v i u c d S thresh rest reset start lbound theta theta_plus summed",
-        "ms": "dt refrac refrac_count tau tc_decay tc_i_decay tc_theta_decay tc_trace",
-        "1/ms": "leak",
-    }.items()
-    for name in names.split()
-}
+LAYOUT_VERSION = 2
 
 
-def save_network(network: Network, path: str | Path, overwrite: bool = False) -> None:
-    """Write the network with its state, or raise a ValueError that names what cannot be stored.
+def save_network(
+    network: Network, path: str | Path, overwrite: bool = False, *, own: Sequence[Any] = ()
+) -> None:
+    """Write a network with its weights, state, learning rules and monitors' recordings.
 
-    Monitors keep their settings but not their recordings.
+    Args:
+        network: Any BindsNET network, accelerated or not.
+        path: The HDF5 file to write.
+        overwrite: Whether to replace a file at `path`. The default is False.
+        own: Your own classes and functions that the network uses. The file holds their names, not
+            their code, so `load_network` needs them too. By default there are none.
+
+    Raises:
+        ValueError: If any of it would be lost. The message names the part.
     """
-    to_archive(network).save(path, overwrite=overwrite)
+    to_archive(network, own).save(path, overwrite=overwrite)
 
 
-def load_network(path: str | Path) -> Network:
-    """The network in any archive that holds one, on the CPU and ready to continue its run."""
+def load_network(path: str | Path, *, own: Sequence[Any] = ()) -> Network:
+    """The network in a file, on the CPU and ready to continue its run.
+
+    Args:
+        path: A file from `save_network`, or any other archive that holds a network.
+        own: The classes and functions that were given to `save_network`. By default none.
+    """
     archive = load(path)
     try:
-        return from_archive(archive)
+        return from_archive(archive, own)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
 
 
-def to_archive(network: Network) -> Archive:
+def to_archive(network: Network, own: Sequence[Any] = ()) -> Archive:
     """A copy of the network under `settings["network"]` and `data["network/..."]`."""
     if not isinstance(network, Network):
         raise ValueError(f"expected a bindsnet Network, not a {type(network).__name__}")
-    record = describe(network)
-    check_alike(network, build(record))
-    archive = Archive(KIND, seed=0)
-    archive.settings[KIND] = {"layout_version": LAYOUT_VERSION} | _scatter(record, KIND, archive)
+    accelerated, archive = isinstance(network, Accelerated), Archive(KIND, seed=0)
+    kind = next(kind for kind in type(network).__mro__ if not issubclass(kind, Accelerated))
+    try:
+        tag, group = Writer(archive, own).part(network, kind, KIND)
+        notes = {"layout_version": LAYOUT_VERSION, "accelerated": accelerated}
+        archive.settings[KIND] = _label(group, notes | {".tag": json.dumps(tag)})
+        _label_parts(network, group)
+        _restore(archive, own)  # so that no file is written that would not open
+    except ValueError as error:
+        raise ValueError(f"cannot store {_where(error)}") from error
     return archive
 
 
-def from_archive(archive: Archive) -> Network:
+def from_archive(archive: Archive, own: Sequence[Any] = ()) -> Network:
     """The network in an archive of any kind. It shares no memory with the archive."""
     if KIND not in archive.settings:
         raise ValueError(
@@ -59,52 +74,57 @@ def from_archive(archive: Archive) -> Network:
         )
     try:
         if (found := archive.settings[KIND]["layout_version"]) > LAYOUT_VERSION:
-            raise ValueError(f"the network has layout version {found}; upgrade Ranvier")
-        return build(_gather(archive.settings[KIND], KIND, archive))
-    except (KeyError, TypeError, AttributeError, RuntimeError) as error:
+            raise ValueError(f"it has layout version {found}; upgrade Ranvier")
+        network = _restore(archive, own)
+        return accelerate(network) if archive.settings[KIND]["accelerated"] else network
+    except ValueError as error:
+        raise ValueError(f"cannot restore {_where(error)}") from error
+    except (LookupError, TypeError, AttributeError, ArithmeticError, RuntimeError) as error:
         raise ValueError(
             f"the network is damaged ({error!r}); restore the file or save it again"
         ) from error
 
 
-def _scatter(record: Record, group: str, archive: Archive) -> Record:
-    """Move the tensors to the archive's data. In their place goes the name of their layout."""
-    settings: Record = {}
-    for name, value in record.items():
-        path = f"{group}/{name}"
-        if isinstance(value, torch.Tensor):
-            settings.setdefault("arrays", {})[name] = _write(value.detach().cpu(), path, archive)
-        else:
-            settings[name] = _scatter(value, path, archive) if isinstance(value, dict) else value
-    return settings
+def _restore(archive: Archive, own: Sequence[Any]) -> Network:
+    group = archive.settings[KIND]
+    if group["layout_version"] == 1:
+        network = first_layout.read(archive)
+    else:
+        network = Reader(archive, own).part(json.loads(group[".tag"]), group, KIND)
+    check_shapes(network)
+    return network
 
 
-def _gather(settings: Record, group: str, archive: Archive) -> Record:
-    record = {
-        name: _gather(value, f"{group}/{name}", archive) if isinstance(value, dict) else value
-        for name, value in settings.items()
-        if name != "arrays"
+def _label_parts(network: Network, group: Group) -> None:
+    """Give each numbered part its names, for those who read the file with other tools."""
+    places: dict[int, Group] = {id(x): {"layer": name} for name, x in network.layers.items()}
+    places |= {id(x): {"connection": list(key)} for key, x in network.connections.items()}
+    labels = {
+        "layers": [{"name": plain(name)} for name in network.layers],
+        "connections": [{"source": key[0], "target": key[1]} for key in network.connections],
+        "monitors": [
+            {"name": name if isinstance(name, int) else str(name)}
+            | places.get(id(getattr(monitor, "obj", None)), {})
+            for name, monitor in network.monitors.items()
+        ],
     }
-    layouts = settings.get("arrays", {})
-    return record | {name: _read(layouts[name], f"{group}/{name}", archive) for name in layouts}
+    for parts, each in labels.items():
+        for number, label in enumerate(each):
+            _label(group[parts].setdefault(str(number), {}), label)
 
 
-def _write(tensor: torch.Tensor, path: str, archive: Archive) -> str:
-    if tensor.is_sparse:
-        tensor = tensor.coalesce()
-        archive.add(f"{path}/indices", tensor.indices().numpy().copy())
-        archive.add(f"{path}/values", tensor.values().numpy().copy())
-        archive.add(f"{path}/shape", tensor.shape)
-        return "sparse"
-    archive.add(path, tensor.numpy().copy(), _UNITS.get(path.rpartition("/")[2], "1"))
-    # The order in memory decides the order of float32 sums, and so the last bit of a voltage.
-    by_column = tensor.ndim == 2 and tensor.T.is_contiguous() and not tensor.is_contiguous()
-    return "column-major" if by_column else "dense"
+def _label(group: Group, labels: Group) -> Group:
+    if taken := group.keys() & labels.keys():
+        raise ValueError(f"the attribute {taken.pop()!r} has a name that files use otherwise")
+    group |= labels
+    return group
 
 
-def _read(layout: str, path: str, archive: Archive) -> Any:
-    if layout == "sparse":
-        indices, values = (_read("dense", f"{path}/{x}", archive) for x in ("indices", "values"))
-        shape = archive.data[f"{path}/shape"].tolist()
-        return torch.sparse_coo_tensor(indices, values, shape, check_invariants=True).coalesce()
-    return torch.from_numpy(archive.data[path].copy("F" if layout == "column-major" else "C"))
+def _where(error: ValueError) -> str:
+    """The error after the part and attribute that it is about."""
+    trail, part = list(getattr(error, "trail", ())), "the network"
+    if len(trail) > 1 and trail[0] in ("layers", "connections", "monitors"):
+        part = f"{trail[0].removesuffix('s')} {trail[1]!r}"
+        trail = [name for name in trail[2:] if name not in ("parameters", "state")]
+    attribute = f", in {'.'.join(map(str, trail))!r}" if trail else ""
+    return f"{part}{attribute}: {error}"
