@@ -136,7 +136,8 @@ def test_every_own_neuron_continues():
             getattr(simulate, name)  # defines the class
     for kind in own_neurons():
         network = layered(np.random.default_rng(0), nodes.Input(9), kind(5))
-        network.connections["X", "0"].w.abs_()  # a conductance cannot be negative
+        if kind is simulate.ConductanceLIFNodes:
+            network.connections["X", "0"].w.abs_().div_(20)
         assert assert_continues(network, batch=2)["layer 0 v"].std() > 0
 
 
