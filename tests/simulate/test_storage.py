@@ -138,7 +138,8 @@ def test_every_own_neuron_continues():
         network = layered(np.random.default_rng(0), nodes.Input(9), kind(5))
         if kind is simulate.ConductanceLIFNodes:
             network.connections["X", "0"].w.abs_().div_(20)
-        assert assert_continues(network, batch=2)["layer 0 v"].std() > 0
+        network.add_monitor(Monitor(network.layers["0"], ["v"]), "v")
+        assert assert_continues(network, batch=2)["monitor v v"].std() > 0
 
 
 def test_per_neuron_and_edited_parameters(reloaded):
