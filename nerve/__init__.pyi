@@ -6,6 +6,7 @@ from .decoder.estimator import Decoder as Decoder
 from .hardware.chip import Chip as Chip
 from .hardware.chip import load_decoder as load_decoder
 from .recordings.formats.archived import write as write
+from .recordings.reading import inspect as inspect
 from .recordings.reading import read as read
 from .recordings.reading import read_folder as read_folder
 from .recordings.recording import Recording as Recording

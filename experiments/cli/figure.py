@@ -36,7 +36,10 @@ class Sizes:
 
 @grouped
 def figure(
-    names: Annotated[list[str], Argument(help="Figures' names, or atari, nerve, all or list.")],
+    words: Annotated[
+        list[str],
+        Argument(help="Figures' names, or atari, nerve, all or list.", metavar="NAMES..."),
+    ],
     *,
     quick: Annotated[bool, Option("--quick", help="Short protocols: minutes, not hours.")] = False,
     redraw: Annotated[
@@ -57,10 +60,10 @@ def figure(
     json: Json = False,
 ) -> None:
     """Make the papers' figures. After Ctrl-C or a kill, the same command resumes."""
-    if [name.lower() for name in names] == ["list"]:
+    if [word.lower() for word in words] == ["list"]:
         titles = {name: figures.title(name) for name in figures.NAMES}
         return report(json, titles, *(f"{name:<15}{title}" for name, title in titles.items()))
-    words, names = names, figures.chosen(names)
+    names = figures.chosen(words)
     if data and (sizes.rats or sizes.trials):
         raise ValueError(f"--rats and --trials are for the cuff model, not for {data}")
     options = reading.settings(), signal.settings()

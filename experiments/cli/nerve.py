@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option, Typer
 
 import nerve
-from experiments.cli import hardware
+from experiments.cli import hardware, inspection
 from experiments.cli import nerve_options as options
 from experiments.cli.common import Json, Out, Overwrite, Seed, given, grouped, refuse, report
 
@@ -198,6 +198,7 @@ def decode(
     report(json, decoded.to_dict() | {"out": out}, str(decoded), *[f"Wrote {out}"] * bool(out))
 
 
+app.command()(inspection.inspect)
 app.command()(hardware.prune)
 app.command()(hardware.export)
 

@@ -30,16 +30,24 @@ class Reading:
     classes: Annotated[
         str | None, Option(help="The class names to look for in paths, as a,b,c.")
     ] = None
-    events: Annotated[Path | None, Option(help="A CSV table of the trials.")] = None
+    names: Annotated[
+        str | None, Option(help="A pattern for file names, as 'R_{trial}_C_{label}'.")
+    ] = None
+    events: Annotated[Path | None, Option(help="A table of the trials.")] = None
     trigger: Annotated[
-        str | None, Option(help="The input's name, or channel's number, that marks trials.")
+        str | None, Option(help="The input or channel number that marks trials, or 'none'.")
     ] = None
     variable: Annotated[
-        list[str] | None, Option(help="The array to read, in files with several.")
+        list[str] | None, Option(help="The array, sheet or segment to read, in files with several.")
     ] = None
     channels: Annotated[
-        str | None, Option(help="The channels to keep, from 0 and ring by ring, as 0-7,12,9.")
+        str | None, Option(help="The channels to keep, ring by ring: names, or as 0-7,12,9.")
     ] = None
+    stream: Annotated[
+        str | None, Option(help="The signal's name or rate, in files with several rates.")
+    ] = None
+    units: Annotated[str | None, Option(help="V, mV or uV, for files that do not say.")] = None
+    gain: Annotated[float | None, Option(help="What to multiply the files' values by.")] = None
 
     def settings(self) -> dict[str, Any]:
         values = given(**vars(self))
@@ -91,12 +99,10 @@ def _band(text: str) -> tuple[float, float] | None:
     return low, high
 
 
-def _channels(text: str) -> list[int]:
-    channels: list[int] = []
-    for part in text.split(","):
-        first, dash, last = (piece.strip() for piece in part.partition("-"))
-        last = last if dash else first
-        if not (first.isdecimal() and last.isdecimal() and int(first) <= int(last) < 2**16):
-            raise ValueError(f"--channels must be like 0-7,12,9, not '{text}'")
-        channels += range(int(first), int(last) + 1)
-    return channels
+def _channels(text: str) -> list[int | str]:
+    from nerve.recordings.options import parse_channels
+
+    try:
+        return parse_channels(text)
+    except ValueError as error:
+        raise ValueError(f"--{error}") from None

@@ -1,180 +1,220 @@
-"""From one file to checked recordings, with the trials that belong to them."""
+"""From one file to its recordings: which stream, channels, rate, units and trials."""
 
 import math
-import re
-import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from . import files, formats
-from .formats.events import events_of
-from .formats.track import TRIGGER_NAMES, Source, Track, listing
+from .entry import Entry
+from .formats import vocabulary
+from .formats.track import Input, NoRecording, Track, listing
+from .formats.vocabulary import is_named, microvolts
 from .labels import names, trials
-from .labels.classes import Found
-from .recording import Recording
+from .options import NO_TRIGGER, Options
+from .recording import Recording, Stretch
+from .samples import Samples
+from .streams import choose_streams
 
 _KOH_RECORDED, _KOH_CONTACTS = 64, 56
-_OPENING = 2**15
-"""Samples."""
+_STAND_IN_RATE = 100.0
+"""Hz. With it, a file that lacks its rate can still be described."""
 
 
-@dataclass(frozen=True)
-class Options:
-    """The arguments of `read` that apply to each file."""
+def open_file(path: Path, options: Options, *, alone: bool, giver: str = "option") -> list[Entry]:
+    """An entry for each recording in the file. Bad input becomes an entry's `problem`.
 
-    rate: float | None
-    label: str | None
-    events: str | Path | None
-    trigger: str | int | None
-    variable: str | Sequence[str] | None
-    channels: Sequence[int] | slice | None
+    Args:
+        alone: Whether no other file is read with the same events table.
+        giver: What to name as the source of `options`.
+    """
+    try:
+        tracks = choose_streams(formats.open_tracks(path, options), options, path)
+    except ValueError as problem:
+        return [Entry(path, options=options, problem=problem)]
+    entries = [Entry(path, track.part, options=options) for track in tracks]
+    for entry, track in zip(entries, tracks, strict=True):
+        try:
+            _open(entry, track, giver, alone and len(tracks) == 1, len(tracks) == 1)
+        except ValueError as problem:
+            entry.problem = entry.problem or problem
+    return entries
 
 
-def open_file(path: Path, options: Options, *, alone: bool) -> list[Found]:
-    """`alone` says that no other file is read with the same options."""
-    variable = options.variable
-    variables = [variable] if isinstance(variable, str) else list(variable or ())
-    tracks = formats.open_tracks(path, variables)
-    return [_open(path, track, options, alone, len(tracks) > 1) for track in tracks]
-
-
-def _open(path: Path, track: Track, options: Options, alone: bool, several: bool) -> Found:
-    name = f"{path}:{track.part}" if track.part else str(path)
-    columns = _columns(path, name, track, options)
-    gain, zero = (
-        np.broadcast_to(each, track.channels)[columns] for each in (track.gain, track.zero)
+def _open(entry: Entry, track: Track, giver: str, alone: bool, only_part: bool) -> None:
+    given = entry.options
+    entry.note("named", given.label, giver)
+    entry.note("named", track.label, "file")
+    for fact in ("subject", "subset", "trial"):
+        entry.note(fact, getattr(track, fact), "file")
+    columns = _columns(entry, track, giver)
+    scale, units = _scale(entry, track, columns, giver)
+    source = Samples(track, columns, scale, entry.name)
+    rate = _rate(entry, track, giver)
+    entry.recording = recording = Recording(
+        source, track.samples, len(columns), rate, entry.name, units, simulated=track.simulated
     )
-    dead = _dead(track, columns, name)
-    recording = Recording(
-        _checked(track.source, track.samples, columns, name, gain, zero, dead),
-        track.samples,
-        len(columns),
-        _rate(name, track.rate, options.rate),
-        name,
-        track.units,
-        options.label or track.label,
-        subject=track.subject or names.subject_in(path),
-        simulated=track.simulated,
-    )
-    # Most damage shows at one end or the other, so it is reported before any long work.
-    next(recording.chunks())
-    recording.source(track.samples - 1, track.samples)
-
-    table = Path(options.events).expanduser() if options.events else None
-    if table is None and options.trigger is None:
-        table, alone = files.events_beside(path)
-    if table:
-        events = events_of(path, track.part, table, recording.rate, alone=alone and not several)
-        recording.stretches = trials.from_events(events, recording, table)
-    elif track.events and options.trigger is None:
-        recording.stretches = trials.from_events(track.events, recording, name)
-    elif trigger := _trigger(track, recording, options.trigger):
-        recording.stretches = trials.from_trigger(trigger)
-        return Found(recording, path, track.part, triggered=True)
-    return Found(recording, path, track.part, triggered=False)
+    if given.channels is None and track.unnamed and (suspects := source.like_labels()):
+        name = f" ({track.names[suspects[0]]})" if track.names else ""
+        entry.options = replace(entry.options, channels=None)
+        raise ValueError(
+            f"{entry.name} has a channel {suspects[0]}{name} that may hold labels and not signal;"
+            f" give {suspects[0]} as the trigger, or list the channels"
+        )
+    _find_trials(entry, track, recording, giver, alone, only_part)
+    entry.left_out += [x for x in (*track.inputs, *track.marks) if x != entry.options.trigger]
+    entry.left_out += track.left_out
+    edges = np.clip(np.array(track.invalid).reshape(-1, 2) * rate, 0, track.samples)
+    recording.invalid = [(math.floor(a + 1e-6), math.ceil(b - 1e-6)) for a, b in edges if a < b]
+    if recording.invalid and (recording.stretches or not entry.triggered):
+        whole = [Stretch(0, track.samples, "")]
+        recording.stretches = trials.outside(recording.stretches or whole, recording.invalid)
+        if not recording.stretches:
+            raise ValueError(f"{entry.name} marks all of its trials as invalid; leave it out")
 
 
-def _rate(name: str, stored: float | None, given: float | None) -> float:
+def _rate(entry: Entry, track: Track, giver: str) -> float:
+    stored, given = track.rate, entry.options.rate
     if (rate := given if stored is None else stored) is None:
-        raise ValueError(f"{name} does not say its sampling rate; give the rate in Hz")
+        reason = track.rate_from or "does not say its sampling rate;"
+        entry.problem = ValueError(f"{entry.name} {reason} give the rate in Hz")
+        return _STAND_IN_RATE
     if not 0 < rate < math.inf:
-        raise ValueError(f"{name} cannot have a sampling rate of {rate}; give a positive one in Hz")
+        raise ValueError(
+            f"{entry.name} cannot have a sampling rate of {rate}; give a positive one in Hz"
+        )
     if given is not None and not math.isclose(given, rate, rel_tol=1e-3):
-        raise ValueError(f"{name} was sampled at {rate:g} Hz, not {given:g}; give no rate")
+        raise ValueError(
+            f"{entry.name} was sampled at {rate:g} Hz, not {given:g}, by its {track.rate_from};"
+            " give no rate, or correct the file"
+        )
+    entry.options = replace(entry.options, rate=float(rate))
+    entry.sources["rate"] = (
+        giver if stored is None or track.rate_from == "given" else track.rate_from
+    )
     return float(rate)
 
 
-def _columns(path: Path, name: str, track: Track, options: Options) -> np.ndarray:
+def _columns(entry: Entry, track: Track, giver: str) -> np.ndarray:
     if not track.samples or not track.channels:
-        raise ValueError(f"{name} holds no samples of a signal; leave it out")
-    every = np.arange(track.channels)
-    chosen = options.channels
+        raise NoRecording(f"{entry.name} holds no samples of a signal; leave it out")
+    every, chosen = range(track.channels), entry.options.channels
+    entry.sources["channels"] = "file" if chosen is None else giver
     if chosen is None:
-        koh = formats.reader_of(path) == "intan" and names.koh_classes_in(
-            f"{path.absolute().parent.name} {path.stem}"
-        )
-        kept = every[:_KOH_CONTACTS] if koh and track.channels == _KOH_RECORDED else every
-        chosen = [column for column in kept if column != options.trigger]
-    wanted = list(every[chosen] if isinstance(chosen, slice) else chosen)
-    if not wanted or not set(wanted) <= set(every):
+        koh = entry.path.suffix.lower() == ".rhd" and track.channels == _KOH_RECORDED
+        if koh and names.koh_classes_in(f"{entry.path.absolute().parent.name} {entry.path.stem}"):
+            every, entry.sources["channels"] = every[:_KOH_CONTACTS], "Koh's layout"
+        trigger = _channel(track, entry.options.trigger)
+        chosen = [column for column in every if column != trigger]
+    found = every[chosen] if isinstance(chosen, slice) else [_channel(track, x) for x in chosen]
+    wanted = [column for column in found if column is not None]
+    if not wanted or len(wanted) < len(found):
         raise ValueError(
-            f"{name} has {track.channels} channels; choose at least one for the signal,"
+            f"{entry.name} has {track.channels} channels; choose at least one for the signal,"
             f" from 0 to {track.channels - 1}"
+            + (f" or {listing(track.names)}" if track.names else "")
         )
+    unused = sorted(set(range(track.channels)) - set(wanted))
+    entry.left_out += [track.names[at] if track.names else str(at) for at in unused]
+    stream = track.stream or None
+    entry.options = replace(entry.options, channels=wanted, stream=stream)
     return np.array(wanted, int)
 
 
-def _dead(track: Track, columns: np.ndarray, name: str) -> list[int]:
-    """Which of `columns` open with nothing but NaN, as labs mark a broken contact."""
-    count = min(track.samples, _OPENING)
-    blank = np.all(np.isnan(track.source(0, count).reshape(count, -1)[:, columns]), axis=0)
-    if blank.all():
-        return []
-    if blank.any():
-        warnings.warn(
-            f"{name}: channels {columns[blank].tolist()} (from 0) begin with nothing but NaN;"
-            " they are taken to be dead, and their NaN is read as 0",
-            stacklevel=2,
-        )
-    return np.flatnonzero(blank).tolist()
+def _channel(track: Track, name: str | int | None) -> int | None:
+    if not isinstance(name, str):
+        return name if name in range(track.channels) else None
+    named = (at for at, own in enumerate(track.names) if own.casefold() == name.casefold())
+    return next(named, None)
 
 
-def _checked(
-    stored: Source,
-    samples: int,
-    columns: np.ndarray,
-    name: str,
-    gain: np.ndarray | float = 1.0,
-    zero: np.ndarray | float = 0.0,
-    dead: Sequence[int] = (),
-) -> Source:
-    gain, zero = np.asarray(gain, np.float32), np.asarray(zero, np.float32)
-    first, last = int(columns[0]), int(columns[-1])
-    # A slice copies nothing.
-    index = slice(first, last + 1) if (np.diff(columns) == 1).all() else columns
-
-    def source(start: int, stop: int) -> np.ndarray:
-        start, stop, _ = slice(start, stop).indices(samples)
-        if stop <= start:
-            return np.empty((0, len(columns)), np.float32)
-        values = stored(start, stop).reshape(stop - start, -1)[:, index]
-        with np.errstate(over="ignore"):
-            values = values.astype(np.float32, order="C")
-            values -= zero
-            values *= gain
-        for column in dead:
-            values[np.isnan(values[:, column]), column] = 0
-        if not np.isfinite(values).all():
-            sample, column = np.argwhere(~np.isfinite(values))[0]
-            raise ValueError(
-                f"{name} has NaN or infinity at sample {start + sample} of channel"
-                f" {columns[column]}; fill in the gap, or choose the other channels"
-            )
-        return values
-
-    return source
+def _scale(entry: Entry, track: Track, columns: np.ndarray, giver: str) -> tuple[np.ndarray, str]:
+    """What each channel is multiplied by, and the units that it then has."""
+    given, stored = entry.options.units, [track.units[at] for at in columns]
+    if given and (size := microvolts(given)) is None:
+        raise ValueError(f"units must be V, mV, uV or nV, not '{given}'")
+    if given and (others := {x for x in stored if microvolts(x) not in (None, size)}):
+        raise ValueError(f"{entry.name} is in {listing(others)}, not {given}; give no units")
+    stated = all(map(microvolts, stored))
+    units = stored if stated or not given else [given] * len(stored)
+    factors, kinds = [microvolts(unit) for unit in units], list(dict.fromkeys(units))
+    in_volts, gain = None not in factors, entry.options.gain or 1.0
+    if in_volts:
+        entry.options = replace(entry.options, units=kinds[0] if len(set(factors)) == 1 else None)
+        entry.sources["units"] = "file" if stated else giver
+        return np.array(factors, float) * gain, "uV"
+    if any(factors):
+        entry.sources["units"] = f"mixed ({listing(kind or '?' for kind in kinds)}), so as stored"
+    return np.full(len(columns), gain), "1"
 
 
-def _trigger(track: Track, recording: Recording, chosen: str | int | None) -> Recording | None:
-    inputs = {name.casefold(): source for name, source in track.triggers.items()}
-    if chosen is None:
-        usual = [name for name in inputs if re.fullmatch(TRIGGER_NAMES, name)]
-        if not usual:
-            return None
+def _find_trials(
+    entry: Entry, track: Track, recording: Recording, giver: str, alone: bool, only_part: bool
+) -> None:
+    chosen, table = entry.options.trigger, entry.options.events
+    entry.sources["trials"] = giver if table or chosen is not None else "file"
+    if table is None and chosen is None:
+        table, alone = files.events_beside(entry.place)
+        alone &= only_part
+    if table:
+        entry.options = replace(entry.options, events=(table := Path(table).expanduser()))
+        entry.sources["trials"] = table.name
+        if entry.options.rate:
+            _read_table(entry, track, recording, table, alone)
+    elif chosen is None and track.events:
+        recording.stretches = trials.from_events(track.events, recording, entry.name)
+        recording.repetitions = track.repetitions
+    elif (name := _trigger_name(entry, track)) is not None:
+        entry.options = replace(entry.options, trigger=name)
+        if name in track.marks:
+            recording.stretches = trials.from_events(track.marks[name](), recording, entry.name)
+        elif name != NO_TRIGGER:
+            column = _channel(track, name)
+            trigger = track.inputs.get(str(name)) or track.channel(column or 0)
+            recording.stretches = trials.from_trigger(trigger, recording)
+            entry.triggered = not trigger.words
+            if counter := _counter(track, str(name)):
+                found = trials.by_repetition(recording.stretches, counter)
+                recording.stretches, recording.repetitions = found
+
+
+def _read_table(entry: Entry, track: Track, recording: Recording, table: Path, alone: bool) -> None:
+    from .formats.events import events_of  # Polars, which most recordings do not need
+
+    events, in_samples = events_of(entry.place, entry.part, table, recording.rate, alone=alone)
+    if (
+        track.origin
+        and not in_samples
+        and (moved := trials.on_clock(events, track.origin, recording))
+    ):
+        events = moved
+        entry.sources["trials"] += f", on the clock that starts at {track.origin:g} s"
+    recording.stretches = trials.from_events(events, recording, table)
+
+
+def _trigger_name(entry: Entry, track: Track) -> str | int | None:
+    """As the file spells it."""
+    if (chosen := entry.options.trigger) is None:
+        usual = [name for name in track.inputs if is_named(name, vocabulary.TRIGGER)]
+        # Ninapro's `restimulus` is its `stimulus`, corrected to when the movement took place.
+        usual = [name for name in usual if f"re{name}" not in usual]
         if len(usual) > 1:
-            raise ValueError(f"{recording.name} has triggers {listing(usual)}; name one")
-        chosen = usual[0]
-    if isinstance(chosen, str) and chosen.casefold() in inputs:
-        source, column = inputs[chosen.casefold()], 0
-    elif chosen in range(track.channels):
-        source, column = track.source, int(chosen)
-    else:
+            raise ValueError(f"{entry.name} has triggers {listing(usual)}; name one as the trigger")
+        return usual[0] if usual else None
+    for name in (*track.inputs, *track.marks, NO_TRIGGER):
+        if name.casefold() == str(chosen).casefold():
+            return name
+    if (column := _channel(track, chosen)) is None:
         raise ValueError(
-            f"{recording.name} has no trigger {chosen!r}; give a channel from 0 to"
-            f" {track.channels - 1} or one of its other inputs: {listing(track.triggers)}"
+            f"{entry.name} has no trigger {chosen!r}; give a channel from 0 to {track.channels - 1}"
+            f" or one of its other inputs: {listing([*track.inputs, *track.marks])}"
         )
-    checked = _checked(source, track.samples, np.array([column]), f"{recording.name}'s trigger")
-    return Recording(checked, track.samples, 1, recording.rate)
+    return column
+
+
+def _counter(track: Track, trigger: str) -> Input | None:
+    """The input that numbers the repetitions: for corrected labels, the corrected one."""
+    counters = [name for name in track.inputs if is_named(name, vocabulary.REPETITION)]
+    counters.sort(key=lambda name: (name == "rerepetition") != (trigger == "restimulus"))
+    return next((track.inputs[name] for name in counters if not track.inputs[name].times), None)

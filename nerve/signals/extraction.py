@@ -67,6 +67,7 @@ def _parts_of(
             subjects=recording.subject,
             recordings=recording.name,
             trials=first_trial + trials,
+            held_out=recording.subset == "test",
             times=centres[inside] / settings.rate,
             **shared,
         )

@@ -7,11 +7,12 @@ from typing import Any
 
 import h5py
 
-from nerve.recordings.files import is_recording, walk
+from nerve.recordings.files import candidates, walk
 from nerve.recordings.folds import find_folds, read_fold
-from nerve.recordings.formats.archived import kind_of
 from nerve.recordings.labels.names import subject_in
+from nerve.recordings.notes import without_notes
 from nerve.signals.windows import Windows
+from simulate.archive import kind_of
 
 
 def ready_windows(path: str | Path) -> Windows | None:
@@ -20,7 +21,7 @@ def ready_windows(path: str | Path) -> Windows | None:
     if path.is_file() and path.suffix != ".mat" and h5py.is_hdf5(path):
         return Windows.load(path) if kind_of(path) == "windows" else None
     folds = find_folds(path)
-    if folds and (raw := next(filter(is_recording, walk(path)), None)):
+    if folds and (raw := next(iter(without_notes(candidates(list(walk(path))))[0]), None)):
         warnings.warn(
             f"{path} holds Training_Fold files, so raw files such as {raw} are not read;"
             " name a folder without folds to use those",

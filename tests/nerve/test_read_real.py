@@ -61,13 +61,13 @@ def test_kohs_window():
 
 
 def test_a_matlab_file_with_no_recording_lists_its_variables():
-    with pytest.raises(ValueError, match=r"holds no recording.*data/arr_bool.*keys, secondvar"):
+    with pytest.raises(ValueError, match=r"holds no recording.*data/arr_bool, data/arr_char"):
         nerve.read(DATA / "matlab/v7.3-mixed.mat")
 
 
 def test_myo():
     found = {each.name: each for each in nerve.read_folder(DATA / "myo-emg")}
-    assert Counter(each.label for each in found.values()) == dict.fromkeys("0123456", 36)
+    assert Counter(each.label for each in found.values()) == dict.fromkeys("0123456", 60)
     recording = found[str(path := DATA / "myo-emg/Male5/Test1/classe_10.dat")]
     assert (recording.subject, recording.label, recording.rate) == ("Male5", "3", 200)
     assert_array_equal(recording.signal, np.fromfile(path, np.int16).reshape(-1, 8))

@@ -10,7 +10,7 @@ from simulate import archive
 
 from ..recording import Recording
 from .arrays import dataset
-from .track import Event, Track, parsing
+from .track import Event, Track
 
 KIND = "recording"
 
@@ -38,20 +38,19 @@ def write(
         signal[start : start + len(chunk)] = values
         start += len(chunk)
     details = {key: getattr(recording, key) for key in ("rate", "label", "subject", "simulated")}
+    details |= {"subset": recording.subset, "trial": recording.trial}
     details |= {"gain": gain or 1.0, "units": recording.units}
     saved = archive.Archive(KIND, seed, (settings or {}) | details)
     saved.add("signal", signal, f"{gain} {recording.units}" if gain else recording.units)
     if recording.stretches:
         saved.add("stretches/edges", [each[:2] for each in recording.stretches], "sample")
         saved.add("stretches/labels", [each.label for each in recording.stretches])
+    if recording.repetitions:
+        saved.add("stretches/repetitions", list(map(recording.trial_of, recording.stretches)))
+    if recording.invalid:
+        saved.add("invalid", recording.invalid, "sample")
     # Noise barely compresses, and unpacking it would be the slowest step of reading.
     saved.save(path, overwrite=overwrite, compress=False)
-
-
-def kind_of(path: Path) -> str | None:
-    """The kind of an archive, or None for any other HDF5 file."""
-    with parsing(path, "an HDF5 file"), h5py.File(path, "r") as file:
-        return file.attrs["kind"] if str(file.attrs.get("format")) == archive.FORMAT else None
 
 
 def track(path: Path) -> Track:
@@ -62,6 +61,7 @@ def track(path: Path) -> Track:
 def _track(path: Path, data: h5py.Group, settings: h5py.AttributeManager) -> Track:
     signal, rate = dataset(path, data["signal"]), float(settings["rate"])
     edges, labels = (data.get(f"stretches/{name}", np.empty(0))[()] for name in ("edges", "labels"))
+    repetitions = data.get("stretches/repetitions", np.empty(0))[()]
     return Track(
         lambda start, stop: signal[start:stop],
         signal.shape[0],
@@ -75,5 +75,9 @@ def _track(path: Path, data: h5py.Group, settings: h5py.AttributeManager) -> Tra
         ],
         label=settings["label"] if isinstance(settings["label"], str) else None,
         subject=settings["subject"],
+        subset=settings.get("subset", ""),
+        trial=settings.get("trial", ""),
+        repetitions={int(x[0]): name.decode() for x, name in zip(edges, repetitions, strict=False)},
+        invalid=(data.get("invalid", np.empty(0))[()] / rate).tolist(),
         simulated=bool(settings["simulated"]),
     )

@@ -63,12 +63,17 @@ def along_time(array: Stored | np.ndarray) -> tuple[Source, int, int]:
 
 def whole(load: Callable[[Path], Any], path: Path) -> Any:
     """`load(path)`, for formats that cannot be read in parts. Only the latest file is kept."""
-    status = path.stat()
-    if status.st_size > MAX_WHOLE_BYTES:
+    if path.stat().st_size > MAX_WHOLE_BYTES:
         raise ValueError(
             f"{path} is over {MAX_WHOLE_BYTES // 2**30} GiB, the limit for a format that must be"
             " read whole; save it as HDF5, .npy or MATLAB v7.3"
         )
+    return latest(load, path)
+
+
+def latest(load: Callable[[Path], Any], path: Path) -> Any:
+    """`load(path)`, kept only until another file is loaded. So one file at most stays open."""
+    status = path.stat()
     return _latest(load, path, (status.st_mtime_ns, status.st_size))
 
 

@@ -1,72 +1,71 @@
 """Blackrock .nsX files, with the comments of the .nev file beside them."""
 
-import re
-import warnings
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from neo.rawio import BlackrockRawIO
 
-from .track import Event, Track, parsing, select
+from ..options import Options
+from . import vendors
+from .comments import trials_between
+from .track import Event, Track, select
 
-_KIND = "a Blackrock file, or its .nev file is"
-_CLOSING = re.compile(r"\b(off|stop|end)\b", re.I)
-_OPENING = re.compile(r"\b(stim|on|start|begin)\b", re.I)
-
-
-def tracks(path: Path, variables: list[str]) -> list[Track]:
-    """One track for each stretch between pauses."""
-    with parsing(path, _KIND), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Cannot rescale")  # `units` says so
-        reader = BlackrockRawIO(
-            path.with_suffix(""), nsx_to_load=int(path.suffix[-1]), gap_tolerance_ms=1.0
-        )
-        reader.parse_header()
-        found = [_track(reader, segment, path) for segment in range(reader.segment_count(0))]
-    return select(found, variables, path)
+_FIRST_ANALOG_INPUT = 129
+"""Of the electrode numbers. Larger systems have electrodes there too, but those are in uV."""
+_CHARACTER_SETS = {0: "latin-1", 1: "utf-16-le"}
+"""Of comments. Others are the tracking system's."""
+_HAS_START = 1
+"""A comment's flag: its data is the time at which typing began, and not a colour."""
 
 
-def _track(reader: BlackrockRawIO, segment: int, path: Path) -> Track:
-    def samples(columns: np.ndarray | int, start: int, stop: int) -> np.ndarray:
-        with parsing(path, _KIND):
-            return reader.get_analogsignal_chunk(0, segment, start, stop, 0).take(columns, axis=1)
+def tracks(path: Path, options: Options) -> list[Track]:
+    """A stream for each .nsX file of this name, and a part for each stretch between pauses."""
+    siblings = (path.with_suffix(f"{path.suffix[:-1]}{number}") for number in range(6, 0, -1))
+    named = options.stream == path.suffix[1:].lower() and not options.trigger
+    found: list[Track] = []
+    covered: set[str] = set()
+    for sibling in [path] if named else filter(Path.exists, siblings):
+        streams = vendors.streams(sibling, _open)
+        with vendors.reading(sibling, _open) as reader:
+            channels = reader.header["signal_channels"]
+            for (_, segment, _), track in streams.items():
+                track.events, track.marks = _comments(reader, segment, track), {}
+        analog = np.char.startswith(channels["name"], "ainp")
+        analog |= (channels["id"].astype(int) >= _FIRST_ANALOG_INPUT) & (channels["units"] == "mV")
+        electrodes = set(channels["id"][~analog])
+        spare = not electrodes or bool(electrodes & covered)  # a slower copy of a faster file
+        for track in streams.values():
+            track.stream, track.spare = sibling.suffix[1:].lower(), spare
+            found.append(track if analog.all() else track.without(analog))
+        covered |= electrodes
+    if not covered:  # a cuff on an amplifier of its own
+        for track in found:
+            track.spare = track.stream != found[0].stream
+    return select(found, options.variables, path)
 
-    channels = reader.header["signal_channels"]
-    analog_inputs = np.char.startswith(channels["name"], "ainp")
-    columns = np.flatnonzero(~analog_inputs | analog_inputs.all())
-    electrodes = channels[columns]
-    return Track(
-        partial(samples, columns),
-        int(reader.get_signal_size(0, segment, 0)),
-        len(columns),
-        reader.get_signal_sampling_rate(0),
-        gain=electrodes["gain"],
-        zero=-electrodes["offset"] / electrodes["gain"],
-        triggers={
-            str(channels["name"][column]): partial(samples, int(column))
-            for column in np.flatnonzero(analog_inputs)
-        },
-        events=_comments(reader, segment),
-        part=f"segment{segment + 1}" if reader.segment_count(0) > 1 else "",
-    ).in_microvolts(electrodes["units"])
+
+def _open(path: Path) -> BlackrockRawIO:
+    number = int(path.suffix[-1])
+    reader = BlackrockRawIO(path.with_suffix(""), nsx_to_load=number, gap_tolerance_ms=1.0)
+    reader.parse_header()
+    return reader
 
 
-def _comments(reader: BlackrockRawIO, segment: int) -> list[Event]:
-    """Each comment opens a trial that the next one closes."""
-    names = list(reader.header["event_channels"]["name"])
-    if "comments" not in names:
+def _comments(reader: Any, segment: int, track: Track) -> list[Event]:
+    """From the packets, since Neo's events have only the time at which typing ended."""
+    if "Comments" not in getattr(reader, "nev_data", ()):
         return []
-    channel = names.index("comments")
-    ticks, _, texts = reader.get_event_timestamps(0, segment, channel)
-    times = reader.rescale_event_timestamp(ticks, event_channel_index=channel)
-    times -= reader.get_signal_t_start(0, segment, 0)
-    end = reader.get_signal_size(0, segment, 0) / reader.get_signal_sampling_rate(0)
-    edges = [*np.clip(times, 0, end), end]
-    # After its terminating zero, a comment's field holds whatever was in memory.
-    comments = [str(text).partition("\0")[0].replace("_", " ") for text in texts]
-    return [
-        Event(start, stop, " ".join(_OPENING.sub("", comment).split()))
-        for start, stop, comment in zip(edges, edges[1:], comments, strict=False)
-        if start < stop and not _CLOSING.search(comment)
+    packets, segments = reader.nev_data["Comments"]
+    packets = packets[(segments == segment) & np.isin(packets["char_set"], list(_CHARACTER_SETS))]
+    ended = packets["timestamp"].astype(np.int64)
+    typing = (ended - packets["color"]) % 2**32  # the start keeps only the clock's low 32 bits
+    ticks = np.where(
+        (packets["flag"] == _HAS_START) & (packets["color"] > 0), ended - typing, ended
+    )
+    texts = [
+        (packet["comment"] + b"\0\0\0").decode(_CHARACTER_SETS[packet["char_set"]], "ignore")
+        for packet in packets
     ]
+    times = reader.rescale_event_timestamp(ticks) - track.start
+    return trials_between(times, texts, track.samples / (track.rate or 1))

@@ -1,47 +1,58 @@
 """Events tables: a row for each trial, with its start, its end and its class."""
 
-import re
 from functools import lru_cache
 from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
 
-from .tables import SECONDS, Row, open_table, pick, unit_of
+import numpy as np
+
+from . import vocabulary
+from .tables import Body, Row, Table, tables_in
 from .track import Event, listing
-
-LABEL_NAMES = r"label|class|stim(ulus)?([ _]?(type|name))?|condition|(trial|event)[ _]?type"
+from .vocabulary import SECONDS, is_named, split_unit
 
 _COLUMNS = {
-    "start": r"(start|onset|begin)([ _]?time)?",
-    "stop": r"(stop|end|offset)([ _]?time)?",
+    "start": r"(start|onset|begin)([ _]?time)?|t[ _]?start",
+    "stop": r"(stop|end|offset)([ _]?time)?|t[ _]?(stop|end)",
     "duration": r"duration",
-    "label": LABEL_NAMES,
+    "label": vocabulary.LABEL,
     "file": r"file([ _]?name)?|recording",
 }
 _LOOSER = {"start": r"time", "label": r"event|type|name|comment|description"}
+_TIMED = ("start", "stop", "duration")
 _MAX_BYTES = 2**26
 
 
-def is_events_table(path: Path) -> bool:
-    return re.fullmatch(r"(.*[ ._-])?events\.[ct]sv", path.name, re.I) is not None
+class Trials(NamedTuple):
+    events: list[Event]
+    in_samples: bool
+    """Whether they were counted from the first sample, and not read off a clock."""
 
 
-def events_of(path: Path, part: str, table: Path, rate: float, *, alone: bool) -> list[Event]:
+def lists_trials(table: Table) -> bool:
+    """Whether its headings name a start, and an end or a class."""
+    others = "|".join(_COLUMNS[role] for role in ("stop", "duration", "label"))
+    return any(_named(row, _COLUMNS["start"]) and _named(row, others) for row in table.head[:10])
+
+
+def events_of(path: Path, part: str, table: Path, rate: float, *, alone: bool) -> Trials:
     """The trials of one recording. Unless it is `alone`, the table must name it."""
     status = table.stat()
     if status.st_size > _MAX_BYTES:
         raise ValueError(f"{table} is over 64 MiB, the limit for events; give a row for each trial")
-    by_file = _read(table, rate, (status.st_mtime_ns, status.st_size))
+    by_file, in_samples = _read(table, rate, (status.st_mtime_ns, status.st_size))
     if () in by_file:
         if not alone:
             raise ValueError(
                 f"{table} does not say which recording each trial belongs to; add a 'file' column"
             )
-        return by_file[()]
+        return Trials(by_file[()], in_samples)
     spellings = [f"{path.name}:{part}", part] if part else [path.name, path.stem]
     places = [_place(f"{path.absolute().parent}/{name}") for name in spellings]
     entries = {place[start:] for place in places for start in range(len(place))}
     if not (events := [event for entry in entries for event in by_file.get(entry, [])]):
         raise ValueError(f"{table} has no row for {spellings[0]} of {path.parent}; add its trials")
-    return events
+    return Trials(events, in_samples)
 
 
 def _place(name: str) -> tuple[str, ...]:
@@ -49,76 +60,86 @@ def _place(name: str) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=1)  # one table may serve thousands of files
-def _read(path: Path, rate: float, version: object) -> dict[tuple[str, ...], list[Event]]:
+def _read(path: Path, rate: float, version: object) -> tuple[dict[tuple, list[Event]], bool]:
     """The trials by the file that they belong to, which is () in a table that names none."""
-    with open_table(path) as table:
-        header = next((at for at, row in enumerate(table.head) if _is_header(row)), None)
-        if header is None:
-            raise ValueError(
-                f"{path} has no row of headings that names a start; head its columns"
-                " 'start', 'stop' (in seconds) and 'label'"
-            )
-        headings = table.head[header].cells
-        columns = _columns(headings, path)
-        if not (rows := list(table.rows(header + 1))):
-            raise ValueError(f"{path} lists no trials; add a row for each, or remove the table")
-        timed = [role for role in ("start", "stop", "duration") if role in columns][:2]
-        places = [columns[role][0] for role in timed]
-        table.learn_decimal_mark(header + 1, places)
-        scales = [_seconds(columns[role][1], rate, path) for role in timed]
-        times = table.numbers(rows, places) * scales
-    if timed[-1] == "duration":
-        times[:, 1] += times[:, 0]
+    table, header = _headed(path)
+    columns = _columns(table.head[header], table)
+    if header + 1 == len(table.head):
+        raise ValueError(f"{table} lists no trials; add a row for each, or remove the table")
+    timed = [role for role in _TIMED if role in columns][:2]
+    width = max(at for at, heading in enumerate(table.head[header].cells) if heading) + 1
+    body = Body(table, header + 1, width, [columns[role][0] for role in timed])
 
-    def text(row: Row, role: str) -> str:
+    def seconds(role: str) -> np.ndarray:
+        at, unit = columns[role]
+        if unit and not vocabulary.is_time_unit(unit):
+            raise ValueError(f"{table} gives times in '{unit}'; give them in s, ms or samples")
+        for row in np.flatnonzero(~np.isfinite(values := body.column(at)))[:1]:
+            raise ValueError(body.not_a_number(row, at))
+        return values * SECONDS.get(unit or "s", 1 / rate)
+
+    def texts(role: str) -> list[str]:
         if role not in columns:
-            return ""
-        if not (cell := " ".join(pick(row, [columns[role][0]])[0].split())):
-            raise ValueError(f"{path}, line {row.line} has no {role}; fill it in")
-        return cell
-
-    events: dict[tuple[str, ...], list[Event]] = {}
-    for row, (start, *stop) in zip(rows, times.tolist(), strict=True):
-        if "".join(row.cells[len(headings) :]).strip():
+            return [""] * len(body)
+        blocks = (body.text(block, [columns[role][0]]) for block in range(len(body.blocks)))
+        cells = [" ".join(cell.split()) for block in blocks for cell in block.to_series()]
+        if "" in cells:
             raise ValueError(
-                f"{path}, line {row.line} has more cells than headings;"
-                " separate columns with semicolons if commas mark decimals"
+                f"{table}, line {body.line(cells.index(''))} has no {role}; fill it in"
             )
-        event = Event(start, stop[0] if stop else None, text(row, "label"))
-        events.setdefault(_place(text(row, "file")), []).append(event)
-    return events
+        return list(table.checked(cells))
+
+    starts = seconds("start")
+    stops: list = [None] * len(body)
+    if timed[1:]:
+        stops = (seconds("stop") if "stop" in timed else starts + seconds("duration")).tolist()
+    events: dict[tuple, list[Event]] = {}
+    trials = map(Event, starts.tolist(), stops, texts("label"))
+    for file, event in zip(texts("file"), trials, strict=True):
+        events.setdefault(_place(file), []).append(event)
+    return events, columns["start"][1].startswith("sample")
 
 
-def _is_header(row: Row) -> bool:
+def _headed(path: Path) -> tuple[Table, int]:
+    """The table or sheet that has a row of headings, and which row of its head that is."""
     starts = f"{_COLUMNS['start']}|{_LOOSER['start']}"
-    filled = [cell for cell in row.cells if cell]
-    return len(filled) > 1 and any(unit_of(cell, starts) is not None for cell in filled)
+    found = []
+    for table in tables_in(path):
+        rows = enumerate(table.head)
+        headers = [at for at, row in rows if sum(map(bool, row.cells)) > 1 and _named(row, starts)]
+        found += [(table, at) for at in headers[:1]]
+    if not found:
+        raise ValueError(
+            f"{path} has no row of headings that names a start; head its columns"
+            " 'start', 'stop' (in seconds) and 'label'"
+        )
+    if len(found) > 1:
+        sheets = listing(table.sheet for table, _ in found)
+        raise ValueError(f"{path} has trials on several sheets ({sheets}); keep them on one")
+    return found[0]
 
 
-def _columns(headings: list[str], path: Path) -> dict[str, tuple[int, str]]:
-    """The place and the unit of each column that has a role."""
+def _named(row: Row, names: str) -> list[tuple[int, str]]:
+    """The place and the unit of each heading that has one of `names`."""
+    headings = enumerate(split_unit(cell.lstrip("#% ")) for cell in row.cells)
+    return [(at, unit.casefold()) for at, (name, unit) in headings if is_named(name, names)]
 
-    def named(names: str, timed: bool) -> list[tuple[int, str]]:
-        units = enumerate(unit_of(heading, names) for heading in headings)
-        return [(at, unit) for at, unit in units if unit is not None and (timed or not unit)]
 
+def _columns(header: Row, table: Table) -> dict[str, tuple[int, str]]:
     columns = {}
     for role, names in _COLUMNS.items():
-        timed = role not in ("label", "file")
-        found = named(names, timed) or named(_LOOSER.get(role, names), timed)
+        found = _named(header, names) or _named(header, _LOOSER.get(role, names))
+        found = [(at, unit) for at, unit in found if role in _TIMED or not unit]
         if len(found) > 1:
             raise ValueError(
-                f"{path} has several columns that could be the {role}"
-                f" ({listing(headings[at] for at, _ in found)}); rename all but one"
+                f"{table} has several columns that could be the {role}"
+                f" ({listing(header.cells[at] for at, _ in found)}); rename all but one"
             )
         if found:
             columns[role] = found[0]
+    known = {at for at, _ in columns.values()}
+    timed = "|".join(_COLUMNS[role] for role in _TIMED)
+    for at, heading in enumerate(header.cells):
+        if at not in known and is_named(heading, rf"({timed})[ _]\w+") and "stop" not in columns:
+            raise ValueError(f"{table} has a column '{heading}'; head it as in 'stop (ms)'")
     return columns
-
-
-def _seconds(unit: str, rate: float, path: Path) -> float:
-    if unit in ("sample", "samples"):
-        return 1 / rate
-    if unit not in SECONDS:
-        raise ValueError(f"{path} gives times in '{unit}'; give them in s, ms or samples")
-    return SECONDS[unit]

@@ -8,14 +8,18 @@ import h5py
 import numpy as np
 from scipy.io import loadmat
 
-from . import hdf5
+from ..options import Options
+from . import hdf5, labchart
 from .arrays import Stored, whole
-from .track import Track, parsing
+from .track import Track, parsing, select
 from .variables import Variables, find_tracks
 
 
-def tracks(path: Path, variables: list[str]) -> list[Track]:
-    return find_tracks(contents(path), variables, path)
+def tracks(path: Path, options: Options) -> list[Track]:
+    found = contents(path)
+    if labchart.is_export(found):
+        return select(labchart.tracks(found, path), options.variables, path)
+    return find_tracks(found, options, path)
 
 
 def contents(path: Path) -> Variables:

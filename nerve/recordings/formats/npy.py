@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from ..options import Options
 from .arrays import Stored, along_time, records
 from .track import Track, parsing, select
 
 
-def tracks(path: Path, variables: list[str]) -> list[Track]:
+def tracks(path: Path, options: Options) -> list[Track]:
     with parsing(path, "a .npy file of numbers"):
         mapped = np.lib.format.open_memmap(path, "r")
     if mapped.ndim not in (1, 2) or mapped.dtype.kind not in "iuf":
@@ -32,4 +33,5 @@ def tracks(path: Path, variables: list[str]) -> list[Track]:
         start, stop = index[1].start, index[1].stop
         return np.stack([values(at + start, at + stop) for at in range(0, rows * columns, columns)])
 
-    return select([Track(*along_time(Stored((rows, columns), dtype, fetch)))], variables, path)
+    track = Track(*along_time(Stored((rows, columns), dtype, fetch)), rate_from="", unnamed=True)
+    return select([track], options.variables, path)

@@ -1,131 +1,333 @@
-"""CSV and TSV tables, however a spreadsheet saved them."""
+"""Tables in text files and workbooks. Polars reads the rows, a block at a time."""
 
 import csv
+import io
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import chain, islice
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple, TextIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
+import polars as pl
 
-from .track import listing
+from .arrays import whole
+from .track import parsing
 
-SECONDS = {"": 1.0, "s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "msec": 1e-3, "min": 60.0}
-SECONDS |= {"milliseconds": 1e-3, "us": 1e-6, "\N{GREEK SMALL LETTER MU}s": 1e-6}
-
-_HEAD_ROWS = 200
-_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.I)
+_HEAD_LINES, _HEAD_NUMBERS, _HEAD_BYTES = 1000, 30, 2**23
+"""The head ends after so many lines, so many in a row that start with a number, or bytes."""
+_BLOCK_BYTES, _BLOCK_BYTES_A_COLUMN, _MOST_BLOCK_BYTES = 2**20, 2**16, 2**26
+_NUMBER = re.compile(
+    r"[-+\N{MINUS SIGN}]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE
+)
+_STARTS_WITH_NUMBER = re.compile(r"[\s\"',;]*[-+.]?\d")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-_UNIT = re.compile(r"(.*?)\s*[(\[](.*)[)\]]|(.*)[ _/](\w+)")
+_SPACED_CELL = re.compile(r"\S+(?: [(\[]\S*[)\]])?")
+_BLANK = b' \t\r\n,;|"'
 
 
 class Row(NamedTuple):
     line: int
+    offset: int
     cells: list[str]
 
 
+class Block(NamedTuple):
+    line: int
+    offset: int
+    size: int
+    rows: int
+    tidy: bool
+    """Whether it has no empty rows."""
+
+
+@dataclass
 class Table:
-    """The rows that are not empty. The first few, `head`, decide the separator and decimal mark."""
+    """A text file or a sheet, or the bytes from `start` to `stop` of one."""
 
-    def __init__(self, path: Path, stream: TextIO) -> None:
-        self.path = path
-        lines = list(islice((line for line in stream if line.strip()), _HEAD_ROWS))
-        stream.seek(0)
-        self.separator = _separator(lines)
-        reader = csv.reader(stream, delimiter=self.separator, skipinitialspace=True)
-        self._rest = (Row(reader.line_num, cells) for cells in reader if "".join(cells).strip())
-        self.head = [
-            Row(line, [cell.strip() for cell in cells])
-            for line, cells in islice(self._rest, _HEAD_ROWS)
-        ]
-        self._spelling: dict[int, str] = {}
+    path: Path
+    sheet: str = ""
+    start: int = 0
+    stop: int | None = None
+    first_line: int = 1
 
-    def rows(self, first: int) -> Iterator[Row]:
-        return chain(self.head[first:], self._rest)
+    def __post_init__(self) -> None:
+        with self.open() as stream:
+            self.stop = stream.seek(0, io.SEEK_END) if self.stop is None else self.stop
+            stream.seek(self.start)
+            opening = stream.read(2**16)
+            if b"\0" in opening:
+                raise self.not_utf8()
+            self.newline = b"\r" if b"\r" in opening and b"\n" not in opening else b"\n"
+            stream.seek(self.start)
+            lines = list(self._first_lines(stream))
+        self.separator = "," if self.sheet else _separator([text for *_, text in lines])
+        rows = (Row(line, offset, self._split(text)) for line, offset, text in lines)
+        self.head = [row for row in rows if any(row.cells)]
+        """The first rows that are not empty: titles, headings and some data."""
 
-    def learn_decimal_mark(self, first: int, columns: list[int]) -> None:
-        cells = [(row, cell) for row in self.head[first:] for cell in pick(row, columns)]
-        usual, other = (",", ".") if self.separator == ";" else (".", ",")
-        marked = [(row, cell) for row, cell in cells if other in cell and is_number(cell)]
-        if grouped := next((each for each in marked if usual in each[1]), None):
-            raise ValueError(
-                f"{self.path}, line {grouped[0].line}: '{grouped[1]}' has a thousands separator;"
-                " save numbers without one"
+    def __str__(self) -> str:
+        return f"{self.path}, sheet {self.sheet}" if self.sheet else str(self.path)
+
+    def open(self) -> BinaryIO:
+        if self.sheet:
+            return io.BytesIO(whole(_sheets_as_text, self.path)[self.sheet])
+        return self.path.open("rb")
+
+    def has_rows(self, count: int) -> bool:
+        """Whether it has that many lines that are not empty."""
+        with self.open() as stream:
+            lines = io.TextIOWrapper(stream, "latin-1", newline="")
+            return len(list(islice(filter(str.strip, lines), count))) == count
+
+    def not_utf8(self) -> ValueError:
+        return ValueError(f"{self} is not a table in UTF-8; save it as 'CSV UTF-8'")
+
+    def checked(self, texts: Sequence[str]) -> Sequence[str]:
+        """Other encodings do no harm in titles and notes, but they do in what is used."""
+        if any("\N{REPLACEMENT CHARACTER}" in text for text in texts):
+            raise self.not_utf8()
+        return texts
+
+    def _first_lines(self, stream: BinaryIO) -> Iterator[tuple[int, int, str]]:
+        offset, count, numbers = self.start, 0, 0
+        # Latin-1 has a character for each byte, so lengths are offsets.
+        for line, raw in enumerate(
+            io.TextIOWrapper(stream, "latin-1", newline=""), self.first_line
+        ):
+            if offset >= min(self.stop or 0, self.start + _HEAD_BYTES):
+                return
+            if (text := raw.encode("latin-1").decode("utf-8-sig", "replace")).strip(" \t\r\n,;"):
+                yield line, offset, text
+                count, numbers = count + 1, numbers + 1 if _STARTS_WITH_NUMBER.match(text) else 0
+                if count == _HEAD_LINES or numbers == _HEAD_NUMBERS:
+                    return
+            offset += len(raw)
+
+    def _split(self, text: str) -> list[str]:
+        if self.separator == " ":
+            return [cell.strip('"') for cell in _SPACED_CELL.findall(text.lstrip("#% "))]
+        with parsing(self.path, "a table"):
+            cells = next(csv.reader([text], delimiter=self.separator, skipinitialspace=True))
+        return [cell.strip() for cell in cells]
+
+
+class Body:
+    """A table's rows from `table.head[first]` on, but for empty ones. Columns count from 0.
+
+    Args:
+        width: The columns that it has. A cell after them is an error, unless it is a `remark`.
+        numeric: The columns that hold numbers, which must share one decimal mark.
+    """
+
+    def __init__(
+        self, table: Table, first: int, width: int, numeric: Sequence[int], remark: bool = False
+    ) -> None:
+        self.table, self.width, self._remark = table, width, remark
+        self.blocks = list(self._scan(table.head[first]))
+        self.starts = np.cumsum([0, *(block.rows for block in self.blocks)])
+        """Each block's first row, and then the number of rows."""
+        self._numeric = numeric
+
+    def __len__(self) -> int:
+        return int(self.starts[-1])
+
+    def text(self, block: int, columns: Sequence[int]) -> pl.DataFrame:
+        """Those cells without spaces around them. Empty ones are ""."""
+        frame = self._parse(self._bytes(block), block, dict.fromkeys(columns, pl.String))
+        return frame.select(pl.all().str.strip_chars(' \t\r"').fill_null(""))
+
+    def numbers(self, block: int, types: dict[int, type[pl.DataType]]) -> pl.DataFrame:
+        """Those columns, each as its type. A cell that is not a number is null."""
+        return _cached_numbers(self, block, tuple(types.items()))
+
+    def column(self, column: int) -> np.ndarray:
+        """All of one column as float64, with NaN for what is not a number."""
+        blocks = (self.numbers(at, {column: pl.Float64}) for at in range(len(self.blocks)))
+        return np.concatenate([block.to_series().to_numpy() for block in blocks])
+
+    def lines(self, block: int) -> np.ndarray:
+        """The line of the file that each of its rows is on."""
+        return self.blocks[block].line + np.flatnonzero(
+            self._filled(self._stored(self.blocks[block]))
+        )
+
+    def line(self, row: int) -> int:
+        at = int(np.searchsorted(self.starts, row, "right")) - 1
+        return int(self.lines(at)[row - self.starts[at]])
+
+    def not_a_number(self, row: int, column: int) -> str:
+        at = int(np.searchsorted(self.starts, row, "right")) - 1
+        cell = self.text(at, [column]).item(int(row - self.starts[at]), 0)
+        return (
+            f"{self.table}, line {self.line(row)}, column {column + 1}: '{cell[:80]}' is not a"
+            " finite number; write one, with the file's decimal mark and no thousands separator"
+        )
+
+    def _numbers(self, block: int, types: dict[int, type[pl.DataType]]) -> pl.DataFrame:
+        content = self._bytes(block)
+        if not (self._decimal_comma and b"." in content):
+            try:
+                return self._parse(content, block, types, self._decimal_comma)
+            except _UnreadCell:
+                pass  # spaces after a number, a typeset minus or a word: each cell is looked at
+        # The mark that is not in use becomes something that no number holds.
+        swaps = {",": ".", ".": "?"} if self._decimal_comma else {}
+        spelled = pl.all().str.replace_many(swaps | {"\N{MINUS SIGN}": "-"})
+        cells = self.text(block, list(types)).select(spelled)
+        return cells.cast({str(column): kind for column, kind in types.items()}, strict=False)
+
+    def _parse(
+        self, content: bytes, block: int, types: dict[int, type[pl.DataType]], comma: bool = False
+    ) -> pl.DataFrame:
+        separator = self.table.separator.replace(" ", "\t")
+        schema = {str(at): types.get(at, pl.String) for at in range(self.width + 1)}
+        try:
+            frame = pl.read_csv(
+                separator.join(schema).encode() + self.table.newline + content,
+                columns=sorted({*types, self.width}),
+                schema=schema,
+                separator=separator,
+                eol_char=self.table.newline.decode(),
+                decimal_comma=comma,
+                truncate_ragged_lines=True,
+                encoding="utf8" if content.isascii() else "utf8-lossy",
             )
+        except pl.exceptions.PolarsError as error:
+            raise _UnreadCell(f"{self.table} has a stray quotation mark; remove it") from error
+        if len(frame) != self.blocks[block].rows:
+            raise ValueError(f"{self.table} has a cell of several lines; keep each to one line")
+        extra = frame[str(self.width)]
+        if not self._remark and extra.null_count() < len(extra):
+            for row in (extra.str.strip_chars() != "").arg_true()[:1]:
+                raise ValueError(
+                    f"{self.table}, line {self.line(self.starts[block] + row)} has more cells than"
+                    " headings; separate columns with semicolons if commas mark decimals"
+                )
+        return frame[[str(column) for column in types]]
+
+    @cached_property
+    def _decimal_comma(self) -> bool:
+        usual, other = (",", ".") if self.table.separator == ";" else (".", ",")
+        giveaway = b'"' if self.table.separator == "," else other.encode()
+        if giveaway not in self._bytes(0):
+            return usual == ","
+        marked = [
+            (row, cell)
+            for row, cells in enumerate(self.text(0, self._numeric).head(2000).iter_rows())
+            for cell in cells
+            if other in cell and is_number(cell)
+        ]
+        for row, cell in marked:
+            if usual in cell:
+                raise ValueError(
+                    f"{self.table}, line {self.line(row)}: '{cell}' has a thousands separator;"
+                    " save numbers without one"
+                )
         if marked and all(_THOUSANDS.fullmatch(cell) for _, cell in marked):
             row, cell = marked[0]
             raise ValueError(
-                f"{self.path}, line {row.line}: the '{other}' in '{cell}' may mark decimals or"
-                f" thousands; write decimals with '{usual}' and no thousands separator"
+                f"{self.table}, line {self.line(row)}: the '{other}' in '{cell}' may mark decimals"
+                f" or thousands; write decimals with '{usual}' and no thousands separator"
             )
-        # The mark that is not in use becomes something that no number holds.
-        swap = {",": ".", ".": "?"} if (other if marked else usual) == "," else {}
-        self._spelling = str.maketrans(swap | {"\N{MINUS SIGN}": "-"})
+        return (other if marked else usual) == ","
 
-    def numbers(self, rows: list[Row], columns: list[int]) -> np.ndarray:
-        """Those cells as finite numbers, (rows, columns)."""
-        cells = [cell for row in rows for cell in pick(row, columns)]
-        if (values := self._parse(cells)) is None:
-            at = next(at for at, cell in enumerate(cells) if self._parse([cell]) is None)
-            row, column = divmod(at, len(columns))
-            raise ValueError(
-                f"{self.path}, line {rows[row].line}, column {columns[column] + 1}:"
-                f" '{listing([cells[at]]) if cells[at].strip() else ''}' is not a finite number;"
-                " write one, with the file's decimal mark and no thousands separator"
-            )
-        return values.reshape(len(rows), len(columns))
+    def _scan(self, first: Row) -> Iterator[Block]:
+        # Polars spends some time on each column of each block, so wide tables get large blocks.
+        size = min(max(_BLOCK_BYTES, _BLOCK_BYTES_A_COLUMN * self.width), _MOST_BLOCK_BYTES)
+        line, offset, stop = first.line, first.offset, self.table.stop or 0
+        with self.table.open() as stream:
+            while offset < stop:
+                stream.seek(offset)
+                content = stream.read(min(size, stop - offset))
+                end = (
+                    content.rfind(self.table.newline) + 1 if offset + size < stop else len(content)
+                )
+                if not end:
+                    raise ValueError(f"{self.table}, line {line} is too long for a row of a table")
+                if (filled := self._filled(content, end)).any():
+                    yield Block(line, offset, end, int(filled.sum()), bool(filled.all()))
+                line, offset = line + len(filled), offset + end
 
-    def _parse(self, cells: list[str]) -> np.ndarray | None:
-        try:
-            values = np.array("\0".join(cells).translate(self._spelling).split("\0"), float)
-        except ValueError:
-            return None
-        return values if len(values) == len(cells) and np.isfinite(values).all() else None
+    def _filled(self, content: bytes, end: int | None = None) -> np.ndarray:
+        """For each line, whether it has more than separators."""
+        codes = np.frombuffer(content, np.uint8)[:end]
+        starts = np.append(0, np.flatnonzero(codes[:-1] == ord(self.table.newline)) + 1)
+        filled, stops = ~np.isin(codes[starts], list(_BLANK)), np.append(starts[1:], len(codes))
+        for at in np.flatnonzero(~filled):
+            filled[at] = bool(content[starts[at] : stops[at]].strip(_BLANK))
+        return filled
+
+    def _stored(self, block: Block) -> bytes:
+        with self.table.open() as stream:
+            stream.seek(block.offset)
+            return stream.read(block.size)
+
+    def _bytes(self, at: int) -> bytes:
+        block, newline = self.blocks[at], self.table.newline
+        content = self._stored(block).removeprefix(b"\xef\xbb\xbf")
+        if not block.tidy:
+            content = newline.join(line for line in content.split(newline) if line.strip(_BLANK))
+        if self.table.separator == " ":
+            content = newline.join(b"\t".join(line.split()) for line in content.split(newline))
+        return content
 
 
-@contextmanager
-def open_table(path: Path) -> Iterator[Table]:
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as stream:
-            yield Table(path, stream)
-    except (UnicodeError, csv.Error) as error:
-        raise ValueError(f"{path} is not a table in UTF-8; save it as 'CSV UTF-8'") from error
+class _UnreadCell(ValueError):
+    pass
 
 
-def pick(row: Row, columns: list[int]) -> list[str]:
-    cells, width = row.cells, len(row.cells)
-    return [cells[column] if column < width else "" for column in columns]
+@lru_cache(maxsize=2)  # one read may end, and the next begin, in the same block
+def _cached_numbers(body: Body, block: int, types: tuple) -> pl.DataFrame:
+    return body._numbers(block, dict(types))
+
+
+def tables_in(path: Path) -> list[Table]:
+    """The file's one table, or a workbook's sheets that are not empty."""
+    if path.suffix.lower() == ".xlsx":
+        return [Table(path, sheet) for sheet in whole(_sheets_as_text, path)]
+    return [Table(path)]
 
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
-def unit_of(heading: str, names: str) -> str | None:
-    """The unit in "time (ms)" or "time_ms", "" in "time", or None if `names` do not match."""
-    heading = " ".join(heading.casefold().split())
-    if re.fullmatch(names, heading):
-        return ""
-    found = _UNIT.fullmatch(heading)
-    if found and re.fullmatch(names, found[1] or found[3] or ""):
-        return (found[2] or found[4] or "").strip()
-    return None
-
-
-def unit_in(heading: str) -> str:
-    """What stands where a unit would: the "mV" of "a (mV)", "a_mV" or "mV"."""
-    found = _UNIT.fullmatch(heading)
-    return "".join((found[2] or found[4] or "").split()) if found else heading
+def _sheets_as_text(path: Path) -> dict[str, bytes]:
+    with parsing(path, "a workbook"):
+        sheets = pl.read_excel(
+            path,
+            sheet_id=0,
+            has_header=False,
+            infer_schema_length=0,
+            drop_empty_rows=False,
+            raise_if_empty=False,
+        )
+    one_line = pl.all().cast(pl.String).str.replace_all(r"[\r\n]+", " ")
+    return {
+        name: sheet.select(one_line).write_csv(include_header=False).encode()
+        for name, sheet in sheets.items()
+        if not sheet.is_empty()
+    }
 
 
 def _separator(lines: list[str]) -> str:
     """Commas come last because they also mark decimals."""
+    last = lines[-_HEAD_NUMBERS:]
+
+    def splits_most(cells: list[bool]) -> bool:
+        return any(cells) and 2 * sum(cells) >= len(cells)
+
     for separator in "\t;|":
-        split = sum(len(cells) > 1 for cells in csv.reader(lines, delimiter=separator))
-        if split and 2 * split >= len(lines):
+        if splits_most([separator in re.sub(r'"[^"]*"', "", line) for line in last]):
             return separator
+    words = [line.split(maxsplit=2) for line in last]
+    if splits_most(
+        [len(x) > 1 and is_number(x[0]) and "," not in x[0][-1] + x[1][0] for x in words]
+    ):
+        return " "
     # One column with decimal commas: only its heading, which has none, gives it away.
     numbers = [line.strip() for line in lines if is_number(line.strip())]
     headings = [line for line in lines if not is_number(line.strip())]

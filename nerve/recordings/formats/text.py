@@ -1,138 +1,259 @@
-"""Signals in CSV and TSV files: a row for each sample, a column for each channel."""
+"""Signals in tables: a row for each sample, a column for each channel."""
 
+import mmap
 import re
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
-from .arrays import whole
-from .tables import SECONDS, Row, Table, is_number, open_table, pick, unit_in, unit_of
-from .track import TIME_NAMES, TRIGGER_NAMES, Source, Track, microvolts, rate_of, select
-
-_NOT_SIGNALS = (
-    r"|#|n|no\.?|row|index|unnamed: \d+|samples?( ?_?(number|index))?|time ?.samples?.?"
-    r"|notes?|comments?|remarks?"
-)
-_NO_UNIT = ("", "-", "a.u.", "au", "n/a")
-_BLOCK_CELLS = 2**16
+from ..options import Options
+from .clock import Clock, is_even, read_clock
+from .comments import trials_between
+from .headings import Column, Layout, read_layout
+from .tables import Body, Table, tables_in
+from .track import Event, Input, NoRecording, Source, Track, numbered, select
 
 
-@dataclass
-class _Sheet:
-    headings: list[str]
-    values: np.ndarray
-    rate: float | None
+def tracks(path: Path, options: Options) -> list[Track]:
+    """A track for each sheet, for each of LabChart's blocks, and for each set of times."""
+    parts, complaints = {}, []
+    tables = [block for table in tables_in(path) for block in _blocks(table)]
+    for index, table in enumerate(tables):
+        try:
+            name = table.sheet or numbered("block", index, len(tables))
+            parts[name] = list(_streams(table, options.rate))
+        except NoRecording as complaint:
+            complaints.append(complaint)
+    if not parts:
+        raise complaints[0] if complaints else NoRecording(f"{path} is empty; copy it again")
+    for name, streams in parts.items():
+        for track in streams:
+            track.part = name if len(parts) > 1 or name in options.variables else ""
+    return select([track for each in parts.values() for track in each], options.variables, path)
 
 
-def tracks(path: Path, variables: list[str]) -> list[Track]:
-    def source(columns: list[int]) -> Source:
-        return lambda start, stop: whole(_load, path).values[start:stop, columns]
-
-    sheet = whole(_load, path)
-    headings = list(enumerate(sheet.headings))
-    triggers = {
-        re.split(r"\s*[(\[]", name)[0]: source([at])
-        for at, name in headings
-        if unit_of(name, TRIGGER_NAMES) is not None
-    }
-    signals = [at for at, name in headings if unit_of(name, TRIGGER_NAMES) is None]
-    track = Track(source(signals), len(sheet.values), len(signals), sheet.rate, triggers=triggers)
-    units = [unit_in(sheet.headings[at]) for at in signals]
-    return select([track.in_microvolts(units)], variables, path)
+def _blocks(table: Table) -> list[Table]:
+    """LabChart starts afresh, with new titles, after each pause."""
+    if table.sheet or not table.head or table.head[0].cells[0] != "Interval=":
+        return [table]
+    with table.open() as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        starts = [found.start() for found in re.finditer(rb"Interval=", content)]
+        blocks, line = [], table.head[0].line
+        for start, stop in zip(starts, [*starts[1:], None], strict=True):
+            blocks.append(Table(table.path, "", start, stop, line))
+            line += content[start:stop].count(table.newline) if stop else 0
+    return blocks
 
 
-def _load(path: Path) -> _Sheet:
-    with open_table(path) as table:
-        first = _first_data_row(table)
-        headings = _headings(table, first)
-        time = [at for at, name in headings.items() if _is_time(name)][:1]
-        kept = [
-            at
-            for at, name in headings.items()
-            if not _is_time(name) and not re.fullmatch(_NOT_SIGNALS, name, re.I)
-        ]
-        table.learn_decimal_mark(first, time + kept)
-        rows, times, blocks = table.rows(first), [], []
-        width = max(headings) + 1
-        while block := list(islice(rows, _BLOCK_CELLS // width + 1)):
-            if long := next((row for row in block if "".join(row.cells[width:]).strip()), None):
-                raise ValueError(
-                    f"{path}, line {long.line} has more cells than the table has columns;"
-                    " separate columns with semicolons if commas mark decimals"
-                )
-            values = table.numbers(block, time + kept)
-            times.append(values[:, : len(time)].copy())
-            blocks.append(values[:, len(time) :].astype(np.float32))
-    rate = None
+def _streams(table: Table, rate: float | None) -> Iterator[Track]:
+    layout = read_layout(table)
+    columns = layout.columns
+    if not any(column.role == "signal" for column in columns):
+        raise NoRecording(f"{table} has no column of samples; give a column for each channel")
+    numeric = [column.at for column in columns if column.role != "other" and not column.is_text]
+    body = Body(table, layout.first, columns[-1].at + 1, numeric, layout.remarks)
+    groups = _by_times(body, columns)
+    for time, members, rows in groups:
+        track = _track(body, layout, time, members, rows, rate)
+        if len(groups) > 1:
+            track.stream = track.names[0] if track.names else members[0].name
+        yield track
+
+
+def _by_times(body: Body, columns: list[Column]) -> list[tuple[Column | None, list[Column], int]]:
+    """Each set of times, with its channels and its rows. Times serve the channels after them."""
+    times = [column for column in columns if column.role == "time"]
+    served: dict[int, list[Column]] = {}
+    current = None
+    for before, column in zip([None, *columns], columns, strict=False):
+        if column.role == "time" and not (before and before.role == "time"):
+            current = column
+        elif column.role in ("signal", "input"):
+            leader = current or (times[0] if times else column)
+            served.setdefault(leader.at if times else -1, []).append(column)
+    leaders = {column.at: column for column in times}
+    if len(served) == 1:
+        return [(leaders.get(at), members, len(body)) for at, members in served.items()]
+    # Slower channels end early, so only the whole of each column shows which belong together.
+    types: dict[int, type[pl.DataType]] = dict.fromkeys(served, pl.Float64)
+    ends = [pl.all().count().name.suffix(" rows"), pl.all().max().name.suffix(" last")]
+    blocks = pl.concat(body.numbers(at, types).select(ends) for at in range(len(body.blocks)))
+    groups: dict[tuple, tuple[Column | None, list[Column], int]] = {}
+    for at, members in served.items():
+        rows, last = int(blocks[f"{at} rows"].sum()), blocks[f"{at} last"].max()
+        groups.setdefault((rows, last), (leaders[at], [], rows))[1].extend(members)
+    return list(groups.values())
+
+
+def _track(
+    body: Body,
+    layout: Layout,
+    time: Column | None,
+    members: list[Column],
+    rows: int,
+    given: float | None,
+) -> Track:
+    signals = [column for column in members if column.role == "signal"]
+    types: dict[int, type[pl.DataType]] = {column.at: pl.Float32 for column in signals}
+    timed = types | {time.at: pl.Float64} if time else types
+
+    def values(block: int) -> np.ndarray:
+        return body.numbers(block, timed)[:, : len(signals)].to_numpy(order="c")
+
+    opening = values(0)[:rows]
     if time:
-        seconds = SECONDS[unit_of(headings[time[0]], TIME_NAMES) or ""]
-        rate = rate_of(np.concatenate(times)[:, 0] * seconds, path)
+        clock, check = _clock(body, time, rows, layout.rate or given, timed, opening)
     else:
-        _refuse_unnamed_time(blocks[0], path)
-    return _Sheet([headings[at] for at in kept], np.concatenate(blocks), rate)
+        _refuse_unnamed_time(opening, body.table)
+        clock, check = Clock(layout.rate, "title" if layout.rate else ""), lambda block: None
+
+    def checked(block: int) -> np.ndarray:
+        check(block)
+        return values(block)
+
+    def row_of(sample: int) -> int:
+        return sample if clock.rows is None else int(clock.rows[sample])
+
+    samples = rows if clock.rows is None else len(clock.rows)
+    track = Track(
+        _source(body, checked, clock.rows),
+        samples,
+        len(signals),
+        clock.rate,
+        units=[column.unit for column in signals],
+        names=[column.name for column in signals],
+        start=clock.origin,
+        origin=clock.origin,
+        rate_from=clock.basis,
+        unnamed=True,
+        locate=lambda sample, at: body.not_a_number(row_of(sample), signals[at].at),
+    )
+    for column in layout.columns:
+        if column.role == "input" and column in members:
+            track.inputs[column.name] = _input(body, column, samples, clock.rows)
+        elif column.role == "subject":
+            track.subject = _subject(body, column)
+        elif column.role == "other" and column.name:
+            track.left_out.append(column.name)
+    if layout.remarks and clock.rate:
+        track.marks["comments"] = partial(_comments, body, clock.rate)
+    return track
 
 
-def _is_time(heading: str) -> bool:
-    return unit_of(heading, TIME_NAMES) in SECONDS
+def _clock(
+    body: Body, time: Column, rows: int, given: float | None, types: dict, opening: np.ndarray
+) -> tuple[Clock, Callable[[int], None]]:
+    """The clock, and a check that a block keeps to it. Even times need only the two ends."""
 
+    def times(block: int) -> tuple[np.ndarray, np.ndarray]:
+        found = body.numbers(block, types)[str(time.at)].to_numpy()[: rows - body.starts[block]]
+        places = body.starts[block] + np.arange(len(found))
+        for row in places[~np.isfinite(found)][:1]:
+            raise ValueError(body.not_a_number(row, time.at))
+        return found, places
 
-def _first_data_row(table: Table) -> int:
-    """A title may hold numbers too, so start from the fullest row and go up to the headings."""
-    numbers = [sum(map(is_number, row.cells)) * _is_data(row) for row in table.head]
-    if not any(numbers):
-        raise ValueError(f"{table.path} holds no rows of numbers; give a column for each channel")
-    first = numbers.index(max(numbers))
-    while first and numbers[first - 1]:
-        first -= 1
-    return first
+    blocks = int(np.searchsorted(body.starts, rows))
+    if rows < 2:
+        raise NoRecording(f"{body.table} holds under two samples; give a row for each")
+    (first, places), (last, _) = times(0), times(blocks - 1)
+    ends, places = np.append(first, last[-1]), np.append(places, rows - 1)
+    if not is_even(ends, places):
+        held = np.mean((opening[1:] == opening[:-1]).all(axis=1)) > 0.5
+        every = np.concatenate([times(block)[0] for block in range(blocks)])
+        return read_clock(every, time.unit, given, body.table.path, held=held), lambda block: None
 
-
-def _is_data(row: Row) -> bool:
-    filled = [cell for cell in row.cells if cell]
-    # Channels are often headed by their numbers.
-    counting = [[str(n) for n in range(start, start + len(filled))] for start in (0, 1)]
-    if _is_time(filled[0]) or (len(filled) > 2 and filled in counting):
-        return False
-    return is_number(filled[0]) or 2 * sum(map(is_number, filled)) >= len(filled)
-
-
-def _is_units(row: Row) -> bool:
-    units = [cell.strip("()[]").casefold() for cell in row.cells]
-    return all(microvolts(unit) or unit in (*SECONDS, *_NO_UNIT) for unit in units)
-
-
-def _headings(table: Table, first: int) -> dict[int, str]:
-    """The name of each column in use."""
-    above, data = table.head[:first], table.head[first:]
-    used = sorted({at for row in data for at, cell in enumerate(row.cells) if cell})
-    units: list[str] = []
-    if len(above) > 1 and _is_units(above[-1]):
-        units = [cell.strip("()[]") for cell in above.pop().cells]
-    filled = [at for at, cell in enumerate(above[-1].cells) if cell] if above else []
-    if len(filled) > 1 or len(used) == len(filled):
-        if unnamed := [at for at in used if at > filled[0] and at not in filled]:
+    def check(block: int) -> None:
+        found, places = times(block)
+        if not is_even(np.r_[ends[0], found, ends[-1]], np.r_[0, places, rows - 1]):
             raise ValueError(
-                f"{table.path}, line {above[-1].line}: column {unnamed[0] + 1} has no heading; name"
-                " every column, and separate them with semicolons if commas mark decimals"
+                f"{body.table} has times that are not evenly spaced after line"
+                f" {body.blocks[block].line}; split it at its gaps"
             )
-        columns = sorted({*used, *filled})
-        named = zip(columns, pick(above[-1], columns), pick(Row(0, units), columns), strict=True)
-        return {
-            at: name if unit in (*_NO_UNIT, unit_in(name)) else f"{name} ({unit})"
-            for at, name, unit in named
-        }
-    pairs = (re.fullmatch(r"-?\d+(,\d+)?", ",".join(row.cells)) for row in data)
-    if table.separator == "," and len(used) == 2 and all(pairs):
-        raise ValueError(
-            f"{table.path} may be two columns, or one with decimal commas; add a row of headings"
-        )
-    return {at: f"channel {at + 1}" for at in used}
+
+    return read_clock(ends, time.unit, given, body.table.path, places), check
 
 
-def _refuse_unnamed_time(values: np.ndarray, path: Path) -> None:
-    if len(values) >= 20 and values.shape[1] > 1 and (np.diff(values[:, 0]) > 0).all():
-        raise ValueError(
-            f"{path} has a first column that only rises, as times do; head it 'time (s)' or 'index'"
+def _source(body: Body, read: Callable[[int], np.ndarray], rows: np.ndarray | None) -> Source:
+    def stored(start: int, stop: int) -> np.ndarray:
+        first, last = np.searchsorted(body.starts, [start, stop - 1], "right") - 1
+        edges = body.starts
+        return np.concatenate(
+            [
+                read(at)[max(start - edges[at], 0) : stop - edges[at]]
+                for at in range(first, last + 1)
+            ]
         )
+
+    if rows is None:
+        return stored
+    return lambda start, stop: stored(rows[start], rows[stop - 1] + 1)[
+        rows[start:stop] - rows[start]
+    ]
+
+
+def _input(body: Body, column: Column, samples: int, rows: np.ndarray | None) -> Input:
+    """Numbers or, if the column holds any word, codes for its words. An empty cell is 0."""
+    words: list[str] = []
+    runs: list[tuple[np.ndarray, np.ndarray]] = []
+
+    def read(block: int) -> np.ndarray:
+        if not runs:  # read once, when first needed
+            runs.extend(_runs(body, column.at, words))
+        return np.repeat(*runs[block])
+
+    return Input(_source(body, read, rows), samples, words=words)
+
+
+def _runs(body: Body, at: int, words: list[str]) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Each block's runs of one value, as values and lengths. It fills `words` if there are any."""
+    blocks = range(len(body.blocks))
+    runs = [body.text(block, [at]).to_series().rle().struct.unnest() for block in blocks]
+    cells = pl.concat(runs)["value"].unique(maintain_order=True).to_list()
+    numbers = {cell: _number(cell) for cell in cells}
+    if None in numbers.values():
+        words.extend(["", *body.table.checked([cell for cell in cells if cell not in ("", "0")])])
+        numbers = {word: code for code, word in enumerate(words)} | {"0": 0}
+    return [
+        (np.array([numbers[cell] for cell in run["value"]], np.float32), run["len"].to_numpy())
+        for run in runs
+    ]
+
+
+def _number(cell: str) -> float | None:
+    spelled = {"": "0", "nan": "0", "na": "0", "false": "0", "true": "1"}.get(cell.casefold(), cell)
+    try:
+        return float(spelled.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        return None
+
+
+def _subject(body: Body, column: Column) -> str:
+    blocks = (body.text(block, [column.at]).to_series() for block in range(len(body.blocks)))
+    subjects = {name for block in blocks for name in block.unique()} - {""}
+    if len(subjects) > 1:
+        raise ValueError(f"{body.table} holds {len(subjects)} subjects; save each in its own file")
+    return "".join(subjects)
+
+
+def _comments(body: Body, rate: float) -> list[Event]:
+    times, texts = [], []
+    for block, start in enumerate(body.starts[:-1]):
+        remarks = body.text(block, [body.width]).to_series()
+        for row in (remarks != "").arg_true():
+            times.append((start + row) / rate)
+            texts.append(re.sub(r"^#\S*", "", remarks[row]))
+    return trials_between(times, texts, len(body) / rate)
+
+
+def _refuse_unnamed_time(values: np.ndarray, table: Table) -> None:
+    if len(values) >= 20 and values.shape[1] > 1:
+        steps = np.diff(values[:, 0])
+        # In float32, large times repeat. So do those of packets.
+        if (steps >= 0).all() and np.count_nonzero(steps) >= max(19, len(steps) // 10):
+            raise ValueError(
+                f"{table} has a first column that only rises, as times do;"
+                " head it 'time (s)' or 'index'"
+            )

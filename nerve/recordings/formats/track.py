@@ -1,9 +1,8 @@
 """What every reader gives, and the pieces that they build it from."""
 
-import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,12 +11,9 @@ from numpy.typing import ArrayLike
 
 Source = Callable[[int, int], np.ndarray]
 
-RATE_NAMES = r"fs|sr|sfreq|(s|sample|sampling)?(rate|freq|frequency)(hz)?"
-TIME_NAMES = r"t|times?|timestamps?|seconds"
-TRIGGER_NAMES = r"trig|triggers?|stim|stimulus|markers?|labels?|class|events?|ttl"
 
-_MICROVOLTS = {"v": 1e6, "volt": 1e6, "mv": 1e3, "millivolt": 1e3, "nv": 1e-3}
-_MICROVOLTS |= {"uv": 1.0, "\N{GREEK SMALL LETTER MU}v": 1.0, "microvolt": 1.0}
+class NoRecording(ValueError):
+    """The file is whole, but holds no signal. In a folder, it is taken for notes."""
 
 
 class Event(NamedTuple):
@@ -29,8 +25,23 @@ class Event(NamedTuple):
 
 
 @dataclass
+class Input:
+    """A channel that is not signal, and may mark trials."""
+
+    source: Source
+    """`source(start, stop)` gives one value for each of its samples."""
+    samples: int
+    rate: float | None = None
+    """In Hz, if it has a clock of its own. Otherwise it was sampled with the signal."""
+    times: Callable[[np.ndarray], np.ndarray] | None = None
+    """With its own clock: from its sample numbers to seconds since the signal's first sample."""
+    words: Sequence[str] = ()
+    """If it holds text: the word for each value."""
+
+
+@dataclass
 class Track:
-    """One signal as its file holds it: all its channels, unchecked."""
+    """One signal as its file holds it, unchecked."""
 
     source: Source
     """`source(start, stop)` gives stored values, (samples, channels)."""
@@ -40,50 +51,86 @@ class Track:
     gain: ArrayLike = 1.0
     """The signal is `(stored - zero) * gain`; each is one number, or one for each channel."""
     zero: ArrayLike = 0.0
-    units: str = "1"
-    triggers: dict[str, Source] = field(default_factory=dict)
-    """Other inputs, by name, that were sampled with the signal."""
+    units: str | Sequence[str] = ""
+    """As the file spells them: one, or one for each channel."""
+    names: Sequence[str] = ()
+    """Of the channels, if they have any."""
+
+    inputs: dict[str, Input] = field(default_factory=dict)
     events: list[Event] = field(default_factory=list)
+    """The trials that the file itself lists."""
+    marks: dict[str, Callable[[], list[Event]]] = field(default_factory=dict)
+    """Comments and markers, by channel. They may be mere notes, so they are trials if asked."""
+    invalid: list[tuple[float, float]] = field(default_factory=list)
+    """In seconds from the first sample."""
+    left_out: list[str] = field(default_factory=list)
+    """Names of whatever else the file holds."""
+
     part: str = ""
-    """Its name, in a file that holds several."""
+    """Its name, in a file that holds several recordings."""
+    stream: str = ""
+    """Its name, among signals that were recorded at the same time."""
+    spare: bool = False
+    """Whether that stream is read only when it is asked for."""
+    start: float = 0.0
+    """Of its first sample, in seconds on the clock that the streams share."""
+    origin: float = 0.0
+    """Of its first sample, in seconds, as a column or array of times has it."""
+
+    rate_from: str = "header"
+    """Where the rate came from or, if there is none, why not."""
+    unnamed: bool = False
+    """Whether the format leaves open that a channel holds labels."""
+    locate: Callable[[int, int], str] | None = None
+    """In a table: says where the cell of a sample and a channel is, and what it holds."""
+
     label: str | None = None
     subject: str = ""
+    subset: str = ""
+    trial: str = ""
+    repetitions: dict[int, str] = field(default_factory=dict)
     simulated: bool = False
 
-    def in_microvolts(self, units: Iterable[str]) -> "Track":
-        """Convert from `units`, one or one for each channel, if they are all voltages."""
-        factors = [microvolts(unit) for unit in units]
-        if None not in factors:
-            self.gain, self.units = np.multiply(self.gain, np.array(factors)), "uV"
-        return self
+    def __post_init__(self) -> None:
+        if isinstance(self.units, str):
+            self.units = [self.units] * self.channels
+        self.gain = np.broadcast_to(np.asarray(self.gain, float), self.channels)
+        self.zero = np.broadcast_to(np.asarray(self.zero, float), self.channels)
 
+    def channel(self, column: int) -> Input:
+        gain, zero = np.take(self.gain, column), np.take(self.zero, column)
+        return Input(lambda *span: (self.source(*span)[:, column] - zero) * gain, self.samples)
 
-def microvolts(unit: str) -> float | None:
-    return _MICROVOLTS.get(unit.strip().casefold().removesuffix("s"))
-
-
-def rate_of(times: np.ndarray, path: Path) -> float:
-    """The rate of evenly spaced `times` in seconds, which may have been rounded."""
-    span = float(times[-1] - times[0])
-    step = span / max(len(times) - 1, 1)
-    jitter = np.abs(times - np.linspace(times[0], times[-1], len(times))).max()
-    if not (span > 0 and jitter < 0.4 * step):
-        raise ValueError(
-            f"{path} has times that are not evenly spaced; split it at its gaps,"
-            " or remove the times and give the rate"
+    def without(self, aside: Iterable[bool]) -> "Track":
+        """Make inputs of those channels for which `aside` is true."""
+        mask = np.fromiter(aside, bool)
+        if not mask.any():
+            return self
+        kept = np.flatnonzero(~mask).tolist()
+        inputs = {self.names[at]: self.channel(at) for at in np.flatnonzero(mask).tolist()}
+        return replace(
+            self,
+            source=lambda start, stop: self.source(start, stop)[:, kept],
+            channels=len(kept),
+            gain=np.take(self.gain, kept),
+            zero=np.take(self.zero, kept),
+            units=[self.units[at] for at in kept],
+            names=[self.names[at] for at in kept],
+            inputs=self.inputs | inputs,
         )
-    # The rounding of the two end times leaves this much doubt; take the roundest rate within it.
-    rate, doubt = 1 / step, 2 * jitter / span + 1e-9
-    rounded = (float(f"{rate:.{digits}g}") for digits in range(1, 18))
-    return next(value for value in rounded if math.isclose(value, rate, rel_tol=doubt))
 
 
 def select(tracks: list[Track], variables: list[str], path: Path) -> list[Track]:
-    parts = [track.part for track in tracks]
+    parts = list(dict.fromkeys(track.part for track in tracks))
     if missing := [name for name in variables if name not in parts]:
         cure = f"choose among {listing(parts)}" if any(parts) else "give no variable"
         raise ValueError(f"{path} has no recording named '{missing[0]}'; {cure}")
     return [track for track in tracks if not variables or track.part in variables]
+
+
+def numbered(noun: str, index: int, count: int) -> str:
+    """The name of a part, such as "segment2", or "" if it is the only one."""
+    return f"{noun}{index + 1}" if count > 1 else ""
 
 
 def listing(names: Iterable[object], most: int = 40) -> str:
@@ -102,7 +149,7 @@ def parsing(path: Path, kind: str) -> Iterator[None]:
     """Turn whatever a library raises on a bad file into one line."""
     try:
         yield
-    except (PermissionError, FileNotFoundError, MemoryError):
+    except (PermissionError, MemoryError):
         raise
     except Exception as error:
         raise ValueError(

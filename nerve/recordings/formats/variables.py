@@ -1,15 +1,19 @@
 """Find the signals among a file's named arrays, with their rates, units and triggers."""
 
 import math
-import re
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 
+from ..options import Options
+from . import vocabulary
 from .arrays import Stored, along_time
-from .track import RATE_NAMES, TIME_NAMES, TRIGGER_NAMES, Track, listing, rate_of
+from .clock import Clock, read_clock
+from .track import Input, NoRecording, Track, listing
 
 Variables = dict[PurePosixPath, Any]
 """Arrays and text by their place in the file. An attribute lies under what it describes."""
@@ -17,16 +21,18 @@ Variables = dict[PurePosixPath, Any]
 _Members = dict[PurePosixPath, list[PurePosixPath]]
 
 _SIGNAL_NAMES = r"signals?|data|raw(data)?|eng|emg|amplifierdata|recording|voltage"
+_RATE_NAMES = r"(fs|sr|rate|s(ample|ampling)?(rate|freq|frequency))(hz)?"
 _MIN_SAMPLES = 100
 
 
-def find_tracks(found: Variables, chosen: list[str], path: Path) -> list[Track]:
-    """One track for each struct or group that holds a signal, or for each name in `chosen`."""
+def find_tracks(found: Variables, options: Options, path: Path) -> list[Track]:
+    """One track for each struct or group that holds a signal, or for each variable asked for."""
+    chosen, not_signal = options.variables, f"{vocabulary.TIME}|{vocabulary.AUXILIARY}"
     arrays = {name: value for name, value in found.items() if _is_array(value)}
     signals = [
         name
         for name, value in arrays.items()
-        if max(value.shape) >= _MIN_SAMPLES and not _is_named(name, f"{TIME_NAMES}|{TRIGGER_NAMES}")
+        if max(value.shape) >= _MIN_SAMPLES and not _is_named(name, not_signal)
     ]
     likely = [name for name in signals if _is_named(name, _SIGNAL_NAMES)]
     parts = _by_parent(likely or signals)
@@ -35,7 +41,9 @@ def find_tracks(found: Variables, chosen: list[str], path: Path) -> list[Track]:
         parts = {place: [place] if place in arrays else parts.get(place, []) for place in places}
     if not parts or not all(parts.values()):
         which = f" named {listing(p for p in parts if not parts[p])}" if chosen else ""
-        raise ValueError(
+        sizes = (max(value.shape, default=0) for value in found.values() if _is_numeric(value))
+        is_notes = max(sizes, default=0) < _MIN_SAMPLES
+        raise (NoRecording if is_notes else ValueError)(
             f"{path} holds no recording{which}; give a file with an array of {_MIN_SAMPLES} samples"
             f" or more, or name one of its variables: {listing(found)}"
         )
@@ -45,7 +53,13 @@ def find_tracks(found: Variables, chosen: list[str], path: Path) -> list[Track]:
             " name one as the variable"
         )
     members = _by_parent(found)
-    tracks = [_track(found, members, signal, path) for (signal,) in parts.values()]
+    signals_found = [_Signal(found, members, signal, path) for (signal,) in parts.values()]
+    tracks = [signal.track(options) for signal in signals_found]
+    # In a lone struct, `label` is as likely to name the channel.
+    labels = [signal.nearest(vocabulary.LABEL) for signal in signals_found]
+    if len(set(labels)) > 1 and None not in labels:
+        for track, label in zip(tracks, labels, strict=True):
+            track.label = _text(label)
     if chosen or len(tracks) > 1:
         for track, place in zip(tracks, parts, strict=True):
             track.part = str(place.parent if _is_named(place, _SIGNAL_NAMES) else place).strip(".")
@@ -59,45 +73,127 @@ def _by_parent(names: Iterable[PurePosixPath]) -> _Members:
     return members
 
 
-def _track(found: Variables, members: _Members, signal: PurePosixPath, path: Path) -> Track:
-    def nearest(pattern: str) -> Any:
-        """The single value of that name which lies closest to the signal."""
-        for place in (signal, *signal.parents):
-            for name in members.get(place, []):
-                if _is_named(name, pattern) and _is_single(value := found[name]):
-                    return value if isinstance(value, str) else value[()].item()
-        return None
+@dataclass
+class _Signal:
+    found: Variables
+    members: _Members
+    place: PurePosixPath
+    path: Path
 
-    def number(pattern: str) -> float | None:
-        value = nearest(pattern)
-        try:
-            return None if value is None else float(value)
-        except ValueError:
-            raise ValueError(f"{path} has '{value}' for a rate or scale; store a number") from None
-
-    track = Track(*along_time(found[signal]), rate=number(RATE_NAMES))
-    for name in members[signal.parent]:
-        if name == signal or not _is_array(value := found[name]):
-            continue
-        source, samples, channels = along_time(value)
-        if (samples, channels) != (track.samples, 1):
-            if _is_named(name, TRIGGER_NAMES) and samples >= _MIN_SAMPLES:
+    def track(self, options: Options) -> Track:
+        gain = self._number("conversion|scalefactor")
+        # Only as part of a scale is an `offset` not a time.
+        offset = self._number("offset", None if gain else [self.place]) or 0.0
+        track = Track(
+            *along_time(self.found[self.place]),
+            gain=gain or 1.0,
+            zero=-offset / (gain or 1.0),
+            units=_text(self.nearest("units?")) or vocabulary.split_unit(self.place.name)[1],
+            subject=_text(self.nearest(vocabulary.SUBJECT)),
+            unnamed=True,
+        )
+        self._refuse_gain(options)
+        times = None
+        for name in self.members[self.place.parent]:
+            if name == self.place or not _is_array(value := self.found[name]):
+                continue
+            source, samples, channels = along_time(value)
+            if channels == 1 and samples == track.samples and _is_named(name, vocabulary.TIME):
+                times = name
+            elif channels == 1 and abs(samples - track.samples) <= 1:  # as in Ninapro DB2
+                track.inputs[name.name] = Input(source, min(samples, track.samples))
+            elif _is_named(name, vocabulary.TRIGGER) and samples >= _MIN_SAMPLES:
                 raise ValueError(
-                    f"{path} has {track.samples} samples in {signal} but {samples} x {channels} in"
-                    f" {name}; store one trigger value for each sample"
+                    f"{self.path} has {track.samples} samples in {self.place} but {samples} x"
+                    f" {channels} in {name}; store one trigger value for each sample"
                 )
-        elif not _is_named(name, TIME_NAMES):
-            track.triggers[name.name] = source
-        elif track.rate is None:
-            track.rate = rate_of(source(0, samples)[:, 0].astype(float), path)
-    track.gain = number("conversion|scalefactor") or 1.0
-    if nearest("gain") is not None:  # some labs multiply by it and others divide
+            elif samples >= _MIN_SAMPLES:
+                track.left_out.append(name.name)
+        self._name_exercise(track)
+        track.rate, track.rate_from, track.origin, _ = self._clock(times, options.rate)
         return track
-    return track.in_microvolts([str(nearest("units?"))])
+
+    def nearest(self, pattern: str, places: list[PurePosixPath] | None = None) -> Any:
+        """The single value of that name which lies closest to the signal."""
+        return next(iter(self._singles(pattern, places).values()), None)
+
+    def _singles(self, pattern: str, places: list[PurePosixPath] | None = None) -> dict[str, Any]:
+        for place in places or (self.place, *self.place.parents):
+            named = (name for name in self.members.get(place, []) if _is_named(name, pattern))
+            singles = {
+                name.name: value if isinstance(value, str) else value[()].item()
+                for name in named
+                if _is_single(value := self.found[name])
+            }
+            if singles:
+                return singles
+        return {}
+
+    def _number(self, pattern: str, places: list[PurePosixPath] | None = None) -> float | None:
+        return None if (value := self.nearest(pattern, places)) is None else self._float(value)
+
+    def _float(self, value: Any) -> float:
+        try:
+            return float(value)
+        except ValueError:
+            raise ValueError(
+                f"{self.path} has '{value}' for a rate or scale; store a number"
+            ) from None
+
+    def _name_exercise(self, track: Track) -> None:
+        """Some of Ninapro's sets number each exercise's movements from 1 again."""
+        if "restimulus" in track.inputs and (exercise := self._number("exercise") or 1) != 1:
+            for cue in (track.inputs[x] for x in ("stimulus", "restimulus") if x in track.inputs):
+                if 1 in (codes := cue.source(0, cue.samples)):
+                    cue.words = [f"E{exercise:g}-{code}" for code in range(int(codes.max()) + 1)]
+
+    def _refuse_gain(self, options: Options) -> None:
+        places = (self.place, *self.place.parents)
+        for name in (name for place in places for name in self.members.get(place, [])):
+            value = self.found[name]
+            if options.gain is None and _is_named(name, "gains?") and _is_numeric(value):
+                for gain in [each for each in np.ravel(value[()]) if each not in (0, 1)][:1]:
+                    raise ValueError(
+                        f"{self.path} has a gain of {gain:g}, which some labs multiply by and"
+                        f" others divide by; give gain {gain:g} to multiply, {1 / gain:g} to"
+                        " divide, or 1 if it has been applied"
+                    )
+
+    def _clock(self, times: PurePosixPath | None, given: float | None) -> Clock:
+        # Only in Ninapro is `frequency` known not to be a stimulus's.
+        is_ninapro = PurePosixPath("restimulus") in self.found
+        names = f"{_RATE_NAMES}|frequency" if is_ninapro else _RATE_NAMES
+        rates = {name: self._float(value) for name, value in self._singles(names).items()}
+        rates = {name: rate for name, rate in rates.items() if rate == given} or rates
+        if len(set(rates.values())) > 1:
+            stated = listing(f"{name} = {rate:g}" for name, rate in rates.items())
+            return Clock(None, f"has several rates ({stated});")
+        for name, rate in rates.items():
+            with suppress(ValueError):  # beside a stated rate, times give only the origin
+                if times:
+                    return Clock(rate, f"variable {name}", self._timed(times, rate).origin)
+            return Clock(rate, f"variable {name}")
+        if times:
+            return self._timed(times, given)
+        for name, value in self._singles("freq(uency)?(hz)?").items():
+            return Clock(
+                None, f"has {name} = {value}, which may be the sampling's or a stimulus's;"
+            )
+        return Clock(None, "")
+
+    def _timed(self, name: PurePosixPath, rate: float | None) -> Clock:
+        units = self.nearest("units?", [name]) or self.nearest("t(ime)?units?") or ""
+        unit = str(units) or vocabulary.split_unit(name.name)[1]
+        return read_clock(np.ravel(self.found[name][()]).astype(float), unit, rate, self.path)
+
+
+def _text(value: Any) -> str:
+    return f"{value:g}" if isinstance(value, float) else "" if value is None else str(value).strip()
 
 
 def _is_named(name: PurePosixPath, pattern: str) -> bool:
-    return re.fullmatch(pattern, name.name.replace("_", ""), re.I) is not None
+    spellings = (name.name.replace("_", ""), vocabulary.split_unit(name.name)[0])
+    return any(vocabulary.is_named(spelling, pattern) for spelling in spellings)
 
 
 def _is_numeric(value: Any) -> bool:

@@ -1,80 +1,128 @@
-"""Give each recording and each trial its class."""
+"""Give each recording its class, subject, repetition and set, and each trial its class."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..recording import Recording
-from . import names
+from ..entry import Entry
+from ..formats.vocabulary import LABEL, is_named
+from . import names, patterns
 
 
-@dataclass
-class Found:
-    """A recording with what its file says, before any name has been read as a class."""
+def read_names(
+    entries: list[Entry], root: Path, classes: Sequence[str], pattern: str | None, required: bool
+) -> None:
+    """Note what the names of files and folders say. What a file or an option says comes first.
 
-    recording: Recording
-    path: Path
-    part: str
-    triggered: bool
-    """Whether its stretches are labelled with a trigger's levels."""
+    Unless a class is `required`, a recording gets one only where it is beyond doubt.
+    """
+    if not entries:
+        return
+    paths, root = [entry.place for entry in entries], root.absolute()
+    below = [path.absolute().parts[len(root.parts) :] for path in paths]
+    known = ("pattern", patterns.compile_pattern(pattern)) if pattern else patterns.recognise(paths)
+    matches = [patterns.match(known[1], path) if known else {} for path in paths]
+    if pattern and not any(matches):
+        raise ValueError(f"the pattern '{pattern}' fits no file, such as {paths[0]}; correct it")
+    for entry, parts, subset, fields in zip(
+        entries, below, names.subsets_in(below), matches, strict=True
+    ):
+        if known and fields:
+            _note_fields(entry, fields, known[0])
+        entry.note("subject", names.subject_in(entry.place), "name")
+        entry.note("trial", names.trial_in(parts), "name")
+        entry.note("subset", subset, "name")
 
-
-def classify(
-    found: list[Found], root: Path, classes: Sequence[str], *, required: bool
-) -> list[Recording]:
-    """Unless a class is `required`, a recording gets one only where it is beyond doubt."""
-    levels = [{s.label for s in each.recording.stretches} for each in found if each.triggered]
-    # Levels are the classes if one trigger uses several, and a last resort if triggers differ.
-    coded, levels_differ = any(len(each) > 1 for each in levels), len(set().union(*levels)) > 1
-    recordings = []
-    for each, own in zip(found, names.own_classes([each.path for each in found]), strict=True):
-        recording, by_level = each.recording, coded and each.triggered
-        named = recording.label or _certain(each, root, classes, by_level)
+    own_classes = names.own_classes(paths)
+    coded = _has_codes(entries, own_classes)
+    by_pattern = {path.parent for path, x in zip(paths, matches, strict=True) if "label" in x}
+    for entry, own in zip(entries, own_classes, strict=True):
+        if entry.named:
+            continue
+        by_level = coded and entry.triggered
+        named = _certain(entry, root, classes, by_level)
         if named is None and required and not by_level:
-            named = names.unnamed(recording.name) if classes else own
-        label = named if isinstance(named, str) else None
-        stretches = [
-            trial._replace(label=label) if label and (each.triggered or not trial.label) else trial
-            for trial in recording.stretches
-        ]
-        labels = {trial.label for trial in stretches}
-        self_labelled = levels_differ if each.triggered else labels and all(labels)
-        if required and isinstance(named, ValueError) and not self_labelled:
-            raise named
-        label = recording.label or (label if labels <= {label} else None)
-        recordings.append(replace(recording, label=label, stretches=stretches))
-    return _with_one_spelling(recordings)
+            named = names.unnamed(entry.name) if classes else own
+        if by_pattern and required and known and not entry.labels:
+            named = ValueError(f"{entry.name} does not fit {known[0]}; rename it or move it")
+            if entry.place.parent not in by_pattern:
+                entry.passed_over, entry.problem = f"nothing in its folder fits {known[0]}", None
+        if isinstance(named, str):
+            entry.note("named", named, "name")
+        else:
+            entry.doubt = named
 
 
-def _certain(
-    found: Found, root: Path, classes: Sequence[str], by_level: bool
-) -> str | ValueError | None:
-    """The class that is listed, or is Koh's, or names this part of its file."""
-    part = Path(found.part).name
-    known = names.known_classes([part], classes)
-    if not (known or classes or by_level) and (gist := names.file_gist(part)):
-        return gist
-    where = [found.path.stem, *found.path.absolute().parent.relative_to(root.absolute()).parts]
-    if len(names.known_classes([root.resolve().name], classes)) == 1:  # not "touch_and_pinch"
-        where.append(root.resolve().name)
-    known = known or names.known_classes(where, classes)
-    if len(known) > 1:
-        return names.ambiguous(found.recording.name, known)
-    return known[0] if known else None
-
-
-def _with_one_spelling(recordings: list[Recording]) -> list[Recording]:
-    """Labels that differ only in case are one class, spelled as it first appears."""
+def settle(entries: list[Entry], required: bool) -> None:
+    """Label recordings and trials with what has been noted, spelled as each first appears."""
+    triggered = [entry for entry in entries if entry.triggered]
+    levels_differ = len({label for entry in triggered for label in entry.labels}) > 1
     spellings: dict[str, str] = {}
 
     def spell(label: str) -> str:
         return spellings.setdefault(label.casefold(), label)
 
-    return [
-        replace(
-            recording,
-            label=recording.label and spell(recording.label),
-            stretches=[each._replace(label=spell(each.label)) for each in recording.stretches],
+    for entry in entries:
+        if (recording := entry.recording) is None:
+            continue
+        label = entry.named and spell(entry.named)
+        recording.stretches = [
+            trial._replace(
+                label=label if label and entry.triggered else spell(trial.label) or label
+            )
+            for trial in recording.stretches
+        ]
+        self_labelled = levels_differ if entry.triggered else entry.labels and all(entry.labels)
+        if required and entry.triggered and not recording.stretches:
+            entry.problem = entry.problem or ValueError(
+                f"{entry.name} has a trigger that is never on for 10 ms; give an events table,"
+                " the trigger 'none' for no trials, or leave the file out"
+            )
+        if required and not label and not self_labelled:
+            entry.problem = entry.problem or entry.doubt or names.unnamed(entry.name)
+        if label not in entry.labels and entry.labels and entry.sources["named"] == "name":
+            entry.named = label = ""  # every trial has a class of its own
+        stated = entry.sources["named"] != "name"
+        recording.label = label if label and (stated or entry.labels <= {label}) else None
+        recording.subject, recording.subset, recording.trial = (
+            entry.subject,
+            entry.subset,
+            entry.trial,
         )
-        for recording in recordings
-    ]
+
+
+def _note_fields(entry: Entry, fields: dict[str, str], source: str) -> None:
+    # The name wins here: in several of Ninapro's sets, the variable `subject` is wrong.
+    if fields.get("subject"):
+        entry.subject, entry.sources["subject"] = fields["subject"], source
+    entry.note("named", fields.get("label", ""), source)
+    entry.note("trial", fields.get("trial", ""), source)
+    if side := fields.get("set"):
+        entry.note("subset", names.subset_named(side, entry.name), source)
+
+
+def _has_codes(entries: list[Entry], own: list[str | ValueError]) -> bool:
+    """Levels are the classes if one trigger uses several, or labels differ under one name."""
+    levels: dict[object, set[str]] = defaultdict(set)
+    for entry, name in zip(entries, own, strict=True):
+        if entry.triggered:
+            is_label = is_named(str(entry.options.trigger), LABEL)
+            levels[name if is_label else entry.name] |= entry.labels
+    return any(len(each) > 1 for each in levels.values())
+
+
+def _certain(
+    entry: Entry, root: Path, classes: Sequence[str], by_level: bool
+) -> str | ValueError | None:
+    """The class that is listed, or is Koh's, or names this part of its file."""
+    part = Path(entry.part).name
+    known = names.known_classes([part], classes)
+    if not (known or classes or by_level) and (gist := names.file_gist(part)):
+        return gist
+    where = [entry.place.stem, *entry.place.absolute().parts[len(root.parts) : -1]]
+    if len(names.known_classes([root.resolve().name], classes)) == 1:  # not "touch_and_pinch"
+        where.append(root.resolve().name)
+    known = known or names.known_classes(where, classes)
+    if len(known) > 1:
+        return names.ambiguous(entry.name, known)
+    return known[0] if known else None

@@ -18,11 +18,21 @@ _SUBJECT = re.compile(
 )
 _FILLER = re.compile(
     r"(?<![a-z])(trials?|run|rec|recordings?|sessions?|ses|day|file|take|part|segment|block|rep"
-    r"|data|raw|signals?|train|training|test)[ _-]?\d*(?![a-z])"
+    r"|repetition|sheet|sweep|experiment|record node|data|raw|signals?|train|training|test|testing"
+    r"|val|valid|validation)[ _-]?\d*(?![a-z])"
     r"|(?<!\d)(\d{6}|\d{8}|\d{4}-\d\d-\d\d)(?![a-z\d])",
     re.I,
 )
 _COUNTER = re.compile(r"^\d+[ ._-]|([ ._-]+\(?\d+\)?)+$|\d+$|(^|[ ._-])[a-z]$", re.I)
+_CLASS_WORD = r"class|cls|label|gesture|movement|motion|condition|stim|stimulus"
+_KEYED_NUMBERS = re.compile(
+    rf".*[a-z][ _-]?\d+([ ._-]+([a-z]{{1,2}}|{_CLASS_WORD})[ _-]?|[a-z])\d+"
+    rf"|({_CLASS_WORD})[ _-]?\d+",
+    re.I,
+)
+"""A name whose last number has a key of its own, as in "G1_R2", and so need not be a count."""
+_SIDE = re.compile(r"(?<![a-z])(train|test|val)(?:ing|id|idation)?(?:set|data)?(?![a-z])", re.I)
+_TRIAL = re.compile(r"(?<![a-z])(?:trial|rep|repetition)[ _-]?(\d+)", re.I)
 
 
 def subject_in(path: Path) -> str:
@@ -31,6 +41,32 @@ def subject_in(path: Path) -> str:
         if found := _SUBJECT.search(name):
             return f"{found[1].capitalize()}{int(found[2])}"
     return ""
+
+
+def trial_in(names: Sequence[str]) -> str:
+    """The "3" of "trial_3", from the last name that has one."""
+    return next((str(int(x[1])) for name in reversed(names) if (x := _TRIAL.search(name))), "")
+
+
+def subsets_in(places: Sequence[Sequence[str]]) -> list[str]:
+    """For each file's folders and name: "train", "test" or "". One side alone is no split."""
+
+    def side(names: Sequence[str]) -> str:
+        sides = ({word.lower() for word in _SIDE.findall(name)} for name in names)
+        return next((each.pop() for each in sides if len(each) == 1), "")
+
+    sides = list(map(side, places))
+    validation = "train" if "test" in sides else "test"
+    sides = [validation if each == "val" else each for each in sides]
+    return sides if {"train", "test"} <= set(sides) else [""] * len(sides)
+
+
+def subset_named(word: str, where: object) -> str:
+    """Either "train" or "test", from a word that the user gave as the set."""
+    found = _SIDE.fullmatch(word.rstrip("0123456789 _-"))
+    if not found or found[1].lower() == "val":
+        raise ValueError(f"{where} is put in the set '{word}'; write 'train' or 'test'")
+    return found[1].lower()
 
 
 def koh_classes_in(name: str) -> set[str]:
@@ -64,6 +100,11 @@ def own_classes(paths: Sequence[Path]) -> list[str | ValueError]:
 
     def own(path: Path, folder: tuple[str, ...], stem: str) -> str | ValueError:
         names = [*folder, stem] if stem and (not folder or crossed[folder] > 1) else folder
+        if not folder and _KEYED_NUMBERS.fullmatch(folder_gist(path.stem)):
+            return ValueError(
+                f"{path} ends in a number that may be its class or a count; give a pattern for the"
+                " names, such as 'G{label}_R{trial}'"
+            )
         if len(names) == 1:
             return names[0]
         return ambiguous(path, names) if names else unnamed(path)
@@ -74,14 +115,14 @@ def own_classes(paths: Sequence[Path]) -> list[str | ValueError]:
 def ambiguous(name: object, classes: Sequence[str]) -> ValueError:
     return ValueError(
         f"{name} could be of any of the classes {listing(classes)};"
-        " rename it or move it, or list the classes"
+        " list the classes, give a pattern for the names, or rename it"
     )
 
 
 def unnamed(name: object) -> ValueError:
     return ValueError(
         f"{name} has no class in its name; read a folder that holds a folder for each class,"
-        " or give a label or an events table"
+        " or give a pattern for the names, an events table, or its label in recordings.csv"
     )
 
 

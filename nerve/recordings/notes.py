@@ -1,0 +1,72 @@
+"""Telling recordings from the notes and results that lie beside them."""
+
+from pathlib import Path
+
+from simulate.archive import kind_of
+
+from . import formats
+from .formats.track import NoRecording
+
+UNUSED_TRIALS = "a table of trials"
+_NOTES = "notes"
+_FEWEST_ROWS = 100
+
+
+def without_notes(paths: list[Path]) -> tuple[list[Path], dict[Path, str]]:
+    """The recordings among `paths`, and what each of the others is.
+
+    A table of few rows is notes, unless it has a long one's headings or there is nothing else.
+    """
+    others: dict[Path, str] = {}
+    headings: dict[Path, tuple[str, ...]] = {}
+    for path in paths:
+        reader = (kind := formats.format_of(path)) and kind.reader
+        if reader == "hdf5" and (result := kind_of(path)) not in (None, "recording"):
+            others[path] = f"an archive of kind {result}"
+        elif reader == "text":
+            what, headings[path] = _outline(path)
+            if what:
+                others[path] = what
+    long = {headings[path] for path in headings if path not in others}
+    nothing_else = len(others) == len(paths)
+    for path in [path for path, what in others.items() if what == _NOTES]:
+        if headings[path] in long or (nothing_else and headings[path]):
+            del others[path]
+    return [path for path in paths if path not in others], others
+
+
+def _outline(path: Path) -> tuple[str, tuple[str, ...]]:
+    """What a table is, or "" for a recording, and its headings."""
+    from .formats.events import lists_trials
+    from .formats.headings import read_layout
+    from .formats.tables import tables_in
+
+    if not path.stat().st_size:  # a failed copy, unless it is a note that was never written
+        return ("an empty note" if path.suffix.lower() == ".txt" else ""), ("",)
+    try:
+        tables = tables_in(path)
+    except ValueError:
+        return "", ("",)
+    what = "text"
+    headings: tuple[str, ...] = ()
+    for table in tables:
+        if lists_trials(table):
+            what = UNUSED_TRIALS
+            continue
+        is_long = table.has_rows(_FEWEST_ROWS)
+        try:
+            columns = read_layout(table).columns
+        except NoRecording:
+            continue
+        except ValueError:
+            if is_long:
+                return "", ("",)
+            what, headings = _NOTES, ("?",)
+            continue
+        if not any(column.role == "signal" for column in columns):
+            what = "a table with no column of samples"
+        elif is_long:
+            return "", tuple(column.name for column in columns)
+        else:
+            what, headings = _NOTES, tuple(column.name for column in columns)
+    return what, headings
