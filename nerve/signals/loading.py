@@ -7,6 +7,7 @@ from typing import Any
 
 import h5py
 
+from nerve.recordings import manifest
 from nerve.recordings.files import candidates, walk
 from nerve.recordings.folds import find_folds, read_fold
 from nerve.recordings.labels.names import subject_in
@@ -20,6 +21,8 @@ def ready_windows(path: str | Path) -> Windows | None:
     path = Path(path).expanduser()
     if path.is_file() and path.suffix != ".mat" and h5py.is_hdf5(path):
         return Windows.load(path) if kind_of(path) == "windows" else None
+    if manifest.is_manifest(path / manifest.NAME):
+        return None
     folds = find_folds(path)
     if folds and (raw := next(iter(without_notes(candidates(list(walk(path))))[0]), None)):
         warnings.warn(
@@ -34,7 +37,7 @@ def _first_folds(paths: list[Path]) -> Iterator[Windows]:
     """A rat's folds share their windows, so pooling them would train on the test set."""
     used: dict[str, Path] = {}
     for path in paths:
-        used.setdefault(subject_in(path), path)
+        used.setdefault(subject_in(path) or path.stem.rstrip("0123456789").casefold(), path)
     if len(used) < len(paths):
         warnings.warn(
             "a rat's folds hold the same windows, so only its first is used"

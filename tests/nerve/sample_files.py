@@ -25,7 +25,7 @@ def write_npy(path, values=None):
     return path
 
 
-def write_rhd(path, values, rate=30000, digital=None, timestamps=None):
+def write_rhd(path, values, rate=30000, digital=None, timestamps=None, notch=0, temperature=True):
     """Version 1.5, with one temperature sensor. `digital` is the state of DIN-02."""
 
     def text(value):
@@ -37,8 +37,10 @@ def write_rhd(path, values, rate=30000, digital=None, timestamps=None):
     samples, amplifiers = values.shape
     inputs = [channel(f"A-{n:03}", n, 0) for n in range(amplifiers)]
     inputs += [channel("DIN-02", 2, 4)] * (digital is not None)
-    header = struct.pack("<I2hfh6fh2f", 0xC6912702, 1, 5, rate, *[0] * 10) + 3 * text("")
-    header += struct.pack("<3h", 1, 0, 1) + text("Port A") + text("A")
+    header = struct.pack("<I2hfh6fh2f", 0xC6912702, 1, 5, rate, *[0] * 7, notch, 0, 0) + 3 * text(
+        ""
+    )
+    header += struct.pack("<3h", temperature, 0, 1) + text("Port A") + text("A")
     header += struct.pack("<3h", 1, len(inputs), amplifiers) + b"".join(inputs)
     timestamps = np.arange(samples) if timestamps is None else timestamps
     with made(path).open("wb") as stream:
@@ -47,23 +49,23 @@ def write_rhd(path, values, rate=30000, digital=None, timestamps=None):
             block = slice(start, start + 60)
             stream.write(timestamps[block].astype("<i4").tobytes())
             stream.write((values[block].T.astype(int) + 32768).astype("<u2").tobytes())
-            stream.write(struct.pack("<h", 3700))
+            stream.write(struct.pack("<h", 3700) if temperature else b"")
             if digital is not None:
                 stream.write((digital[block] * 4 + 1).astype("<u2").tobytes())
     return path
 
 
-def write_nsx(path, segments, names=None, period=1):
+def write_nsx(path, segments, names=None, period=1, first=1, unit=b"uV"):
     """Specification 2.3, in steps of 0.25 uV. `segments` maps first ticks to values."""
     channels = next(iter(segments.values())).shape[1]
     size = 314 + 66 * channels
     content = struct.pack(
         "<8s2BI16s256s2I8HI", b"NEURALCD", 2, 3, size, b"", b"", period, 30000, *_DATE, channels
     )
-    for number, name in enumerate(names or [f"chan{n}" for n in range(channels)], 1):
+    for number, name in enumerate(names or [f"chan{n}" for n in range(channels)], first):
         ranges = (-32764, 32764, -8191, 8191)
         content += struct.pack(
-            "<2sH16s2B4h16s20x", b"CC", number, name.encode(), 1, 1, *ranges, b"uV"
+            "<2sH16s2B4h16s20x", b"CC", number, name.encode(), 1, 1, *ranges, unit
         )
     for tick, values in segments.items():
         content += struct.pack("<B2I", 1, tick, len(values)) + values.astype("<i2").tobytes()

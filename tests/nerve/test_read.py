@@ -150,7 +150,8 @@ def test_a_paused_blackrock_file_is_two_recordings(tmp_path):
 
 
 def test_nwb(tmp_path):
-    pynwb = pytest.importorskip("pynwb")
+    import pynwb
+
     file = pynwb.NWBFile("cuff", "1", datetime(2020, 1, 1, tzinfo=UTC))
     file.subject = pynwb.file.Subject(subject_id="R7")
     group = file.create_electrode_group("cuff", "cuff", "sciatic", file.create_device("intan"))

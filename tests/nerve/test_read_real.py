@@ -2,7 +2,9 @@
 
 from collections import Counter
 
+import bioread
 import numpy as np
+import pyedflib
 import pytest
 from neo.rawio import IntanRawIO
 from numpy.testing import assert_allclose, assert_array_equal
@@ -71,3 +73,68 @@ def test_myo():
     recording = found[str(path := DATA / "myo-emg/Male5/Test1/classe_10.dat")]
     assert (recording.subject, recording.label, recording.rate) == ("Male5", "3", 200)
     assert_array_equal(recording.signal, np.fromfile(path, np.int16).reshape(-1, 8))
+
+
+def test_ninapro():
+    (recording,) = nerve.read_folder(DATA / "ninapro", rate=100)
+    stored = loadmat(DATA / "ninapro/S1_A1_E1.mat", simplify_cells=True)
+    assert_allclose(recording.signal, stored["emg"], rtol=1e-6)
+    labels, repetitions = np.zeros((2, recording.samples))
+    for trial in recording.stretches:
+        labels[slice(*trial[:2])], repetitions[slice(*trial[:2])] = (
+            trial.label,
+            recording.trial_of(trial),
+        )
+    assert_array_equal([labels, repetitions], [stored["restimulus"], stored["rerepetition"]])
+
+
+def test_libemg():
+    with pytest.warns(UserWarning, match="raw_emg.csv is left out"):
+        found = nerve.read_folder(DATA / "libemg", rate=200)
+    assert Counter(each.label for each in found) == dict.fromkeys("01234", 12)
+    for each in found:
+        assert_array_equal(each.signal, np.loadtxt(each.name, delimiter=","))
+
+
+@pytest.mark.parametrize(
+    ("name", "rate", "scale", "layout"),
+    [
+        ("labchart.txt", 100, 1, {"skiprows": 9, "usecols": range(1, 10)}),
+        ("openbci.txt", 250, 1, {"skiprows": 5, "usecols": range(1, 9), "delimiter": ","}),
+        (
+            "delsys-trigno.csv",
+            1259.259,
+            1e6,
+            {"skiprows": 18, "usecols": (1, 15), "delimiter": ","},
+        ),
+    ],
+)
+def test_lab_exports(name, rate, scale, layout):
+    recording = nerve.read(path := DATA / "lab-exports" / name)
+    assert recording.rate == pytest.approx(rate, rel=1e-6)
+    assert_allclose(
+        recording.signal, scale * np.loadtxt(path, encoding="utf-8", **layout), rtol=1e-6
+    )
+
+
+def test_uci_gestures():
+    recording = nerve.read(path := DATA / "lab-exports/uci-gestures.txt", rate=1000)
+    stored = np.loadtxt(path, skiprows=1)
+    assert_allclose(recording.signal[stored[:, 0].astype(int) - 1], stored[:, 1:9], rtol=1e-6)
+    assert "".join(each.label for each in recording.stretches) == "123456" * 2
+
+
+def test_edf():
+    recording = nerve.read(path := DATA / "lab-exports/mixed-rates.edf", stream="512")
+    with pyedflib.EdfReader(str(path)) as file:
+        fast = np.flatnonzero(file.getSampleFrequencies() == 512)
+        stored = [file.readSignal(at) for at in fast if file.getLabel(at) != "Status"]
+    assert_allclose(recording.signal.T, stored, rtol=1e-5, atol=1e-3)
+
+
+def test_biopac():
+    stored = bioread.read_file(path := DATA / "lab-exports/biopac.acq").channels
+    assert_allclose(nerve.read(path).signal.T, [each.data for each in stored], rtol=1e-6)
+    emg = nerve.read(path, channels=["EMG (30 - 500 Hz)"])
+    assert emg.units == "uV"
+    assert_allclose(emg.signal[:, 0], 1000 * stored[1].data, rtol=1e-6)

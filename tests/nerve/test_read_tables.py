@@ -1,8 +1,10 @@
 import numpy as np
+import openpyxl
 import pytest
 from numpy.testing import assert_allclose
 
 import nerve
+from nerve.recordings.formats import tables
 
 from .sample_files import write_npy
 
@@ -119,3 +121,95 @@ def test_layouts_of_events(tmp_path, text):
 def test_doubtful_events_are_refused(tmp_path, text, message):
     with pytest.raises(ValueError, match=rf"a_events\.csv.*{message}"):
         stretches(tmp_path, text)
+
+
+def table(**columns):
+    rows = zip(*columns.values(), strict=True)
+    return "".join(",".join(map(str, row)) + "\n" for row in [columns, *rows])
+
+
+NOISE = np.random.default_rng(0).normal(size=400).round(3)
+
+
+@pytest.mark.parametrize("heading", ["gesture", "Target", "class_id", "restimulus"])
+def test_a_column_of_labels_is_not_signal(tmp_path, heading):
+    recording = signal(
+        tmp_path, table(a=NOISE, **{heading: np.repeat([0, 1, 0, 2], 100)}), rate=100
+    )
+    assert (recording.channels, recording.stretches) == (1, [(100, 200, "1"), (300, 400, "2")])
+
+
+def test_words_are_classes_and_repetitions_part_trials(tmp_path):
+    words, counter = np.repeat(["", "fist", "fist", "rest"], 100), np.repeat([1, 2], 200)
+    text = table(who=["Ann"] * 400, a=NOISE, label=words, repetition=counter, subject=[7] * 400)
+    recording = signal(tmp_path, text, rate=100)
+    assert recording.stretches == [(100, 200, "fist"), (200, 300, "fist"), (300, 400, "rest")]
+    assert [recording.trial_of(each) for each in recording.stretches] == ["1", "2", "2"]
+    assert (recording.channels, recording.subject) == (1, "7")
+
+
+def test_times_with_no_unit_that_may_be_milliseconds(tmp_path):
+    text = table(time=2000 + np.arange(400) / 2, a=NOISE)
+    with pytest.raises(ValueError, match=r"2 Hz in seconds and 2000 Hz in ms.*give the rate"):
+        signal(tmp_path, text)
+    (tmp_path / "a_events.csv").write_text("start,stop,label\n2.05,2.1,touch\n")
+    assert signal(tmp_path, text, rate=2000).stretches == [(100, 200, "touch")]
+
+
+def test_held_values_fill_skipped_rows_and_arrival_times_need_a_rate(tmp_path):
+    held, kept = NOISE[::10].repeat(10), np.delete(np.arange(400), [13, 14, 207])
+    recording = signal(tmp_path, table(time_ms=kept, a=held[kept]))
+    assert recording.rate == 1000
+    assert_allclose(recording.signal[:, 0], held, rtol=1e-6)
+    with pytest.raises(ValueError, match="not evenly spaced"):
+        signal(tmp_path, table(time_ms=kept, a=NOISE[kept]), rate=1000)
+    arrivals = table(timestamp=1.7e9 + np.arange(400) // 2 / 100, a=NOISE)
+    with pytest.raises(ValueError, match=r"at about 200.* give the rate"):
+        signal(tmp_path, arrivals)
+    assert_allclose(signal(tmp_path, arrivals, rate=200).signal[:, 0], NOISE, rtol=1e-6)
+
+
+def test_a_time_column_for_each_channel(tmp_path):
+    rows = [f"{n / 1e3},{x},{n / 250},1,{n / 1e3},{-x}" for n, x in enumerate(NOISE[:100])]
+    rows += [f"{n / 1e3},{NOISE[n]},,,{n / 1e3},{-NOISE[n]}" for n in range(100, 400)]
+    text = "\n".join(["X[s],EMG 1 (uV),X[s],ACC (g),X[s],EMG 2 (uV)", *rows])
+    assert_allclose(signal(tmp_path, text).signal, np.c_[NOISE, -NOISE], rtol=1e-6)
+    assert signal(tmp_path, text, stream="250 Hz").samples == 100
+
+
+def test_labcharts_blocks_and_comments(tmp_path):
+    titles = "Interval=\t0.01 s\nChannelTitle=\ta\tb\nRange=\t10.000 V\t2.0 mV\n"
+    rows = [f"{n / 100}\t{x}\t1" + "\t#* fist" * (n == 50) for n, x in enumerate(NOISE)]
+    (tmp_path / "a.txt").write_text((titles + "\n".join(rows) + "\n") * 2)
+    _, second = nerve.read_folder(tmp_path, trigger="comments")
+    assert (second.rate, second.stretches) == (100, [(50, 400, "fist")])
+    assert_allclose(second.signal, np.c_[NOISE * 1e6, np.full(400, 1e3)], rtol=1e-6)
+
+
+def test_workbooks(tmp_path):
+    for name, text in {"a": SIGNAL, "b_events": EVENTS}.items():
+        book = openpyxl.Workbook()
+        book.active.append(["Notes on\nthe day"])
+        sheet = book.create_sheet()
+        for row in [["Rat 4"], [], *(line.split(",") for line in text.splitlines())]:
+            sheet.append(
+                [float(cell) if cell[-1].isdigit() and " " not in cell else cell for cell in row]
+            )
+        book.save(tmp_path / f"{name}.xlsx")
+    assert_allclose(nerve.read(tmp_path / "a.xlsx").signal, [[500, -1], [1250, 20], [-750, 3]])
+    assert nerve.read(write_npy(tmp_path / "b.npy"), rate=1000).stretches[1] == (300, 500, "pinch")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_span_of_a_table_in_many_blocks_is_what_was_written(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(tables, "_BLOCK_BYTES", 700)
+    monkeypatch.setattr(tables, "_BLOCK_BYTES_A_COLUMN", 1)
+    random, values = np.random.default_rng(seed), np.c_[NOISE, NOISE[::-1]]
+    separator, newline = ",;\t "[seed % 4], ["\n", "\r\n", "\r"][seed % 3]
+    lines = table(t=np.arange(400) / 1000, a=values[:, 0], b=values[:, 1]).replace(",", separator)
+    text = "".join(line + newline * random.choice([1, 1, 1, 3]) for line in lines.splitlines())
+    recording = signal(tmp_path, text)
+    for start, stop in np.sort(random.integers(0, 401, (10, 2))):
+        assert_allclose(recording.source(start, stop), values[start:stop], rtol=1e-6)
+    with pytest.raises(ValueError, match="not evenly spaced"):
+        signal(tmp_path, text.replace(f"{newline}0.2{separator}", f"{newline}0.25{separator}"))

@@ -49,6 +49,9 @@ def _open(path: Path) -> BlackrockRawIO:
     number = int(path.suffix[-1])
     reader = BlackrockRawIO(path.with_suffix(""), nsx_to_load=number, gap_tolerance_ms=1.0)
     reader.parse_header()
+    # These tables of its own methods are cycles, which would keep its files open.
+    for table in ("_waveform_size", "_channel_labels", "_nonneural_evdicts", "_comment_evdict"):
+        getattr(reader, table).clear()
     return reader
 
 

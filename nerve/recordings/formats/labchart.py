@@ -15,8 +15,8 @@ def is_export(found: Variables) -> bool:
     return all(PurePosixPath(name) in found for name in _NEEDED)
 
 
-def tracks(found: Variables, path: Path) -> list[Track]:
-    """A track for each block and rate."""
+def tracks(found: Variables, path: Path, transposed: bool) -> list[Track]:
+    """A track for each block and rate. Version 7.3 stores arrays `transposed`."""
 
     def texts(name: str) -> list[str]:
         value = found.get(PurePosixPath(name), "")
@@ -25,7 +25,9 @@ def tracks(found: Variables, path: Path) -> list[Track]:
     def table(name: str, absent: float) -> np.ndarray:
         """(channels, blocks)."""
         value = found.get(PurePosixPath(name))
-        return np.full(starts.shape, absent) if value is None else value[()].reshape(starts.shape)
+        if value is None:
+            return np.full(starts.shape, absent)
+        return np.reshape(value[()].T if transposed else value[()], (len(titles), -1))
 
     def track(block: int, channels: np.ndarray) -> Track:
         firsts = starts[channels, block].astype(int) - 1
@@ -46,7 +48,7 @@ def tracks(found: Variables, path: Path) -> list[Track]:
     with parsing(path, "a LabChart export"):
         data = along_time(found[PurePosixPath("data")])[0]
         titles, units = texts("titles"), texts("unittext")
-        starts = np.reshape(found[PurePosixPath("datastart")][()], (len(titles), -1))
+        starts = table("datastart", 0)
         lengths, rates = table("dataend", 0) - starts + 1, table("samplerate", 0)
         return [
             track(block, np.flatnonzero(used & (rates[:, block] == rate)))

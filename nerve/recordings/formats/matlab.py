@@ -18,7 +18,7 @@ from .variables import Variables, find_tracks
 def tracks(path: Path, options: Options) -> list[Track]:
     found = contents(path)
     if labchart.is_export(found):
-        return select(labchart.tracks(found, path), options.variables, path)
+        return select(labchart.tracks(found, path, h5py.is_hdf5(path)), options.variables, path)
     return find_tracks(found, options, path)
 
 

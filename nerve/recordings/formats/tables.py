@@ -25,6 +25,7 @@ _NUMBER = re.compile(
 _STARTS_WITH_NUMBER = re.compile(r"[\s\"',;]*[-+.]?\d")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _SPACED_CELL = re.compile(r"\S+(?: [(\[]\S*[)\]])?")
+_FIELD_LIMIT = csv.field_size_limit()
 _BLANK = b' \t\r\n,;|"'
 
 
@@ -320,7 +321,12 @@ def _separator(lines: list[str]) -> str:
     def splits_most(cells: list[bool]) -> bool:
         return any(cells) and 2 * sum(cells) >= len(cells)
 
+    # A note in a table of commas may hold any of the others, but its headings will not.
+    widths = {len(cells) for cells in csv.reader(line[:_FIELD_LIMIT] for line in lines)}
+    is_regular = len(widths) == 1 and widths != {1}
     for separator in "\t;|":
+        if is_regular and separator not in lines[0]:
+            continue
         if splits_most([separator in re.sub(r'"[^"]*"', "", line) for line in last]):
             return separator
     words = [line.split(maxsplit=2) for line in last]

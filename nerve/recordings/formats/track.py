@@ -1,5 +1,6 @@
 """What every reader gives, and the pieces that they build it from."""
 
+import errno
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -119,6 +120,27 @@ class Track:
             inputs=self.inputs | inputs,
         )
 
+    def piece(self, first: int, last: int, part: str) -> "Track":
+        """Those samples, as a part of their own."""
+
+        def source(start: int, stop: int) -> np.ndarray:
+            return self.source(first + start, first + stop)
+
+        return replace(self, source=source, samples=last - first, part=part, marks={}, inputs={})
+
+    def beside(self, other: "Track") -> "Track":
+        """With the channels of a track that was sampled at the same times."""
+        return replace(
+            self,
+            source=lambda *span: np.hstack([self.source(*span), other.source(*span)]),
+            samples=min(self.samples, other.samples),
+            channels=self.channels + other.channels,
+            gain=np.append(self.gain, other.gain),
+            zero=np.append(self.zero, other.zero),
+            units=[*self.units, *other.units],
+            names=[*self.names, *other.names],
+        )
+
 
 def select(tracks: list[Track], variables: list[str], path: Path) -> list[Track]:
     parts = list(dict.fromkeys(track.part for track in tracks))
@@ -152,6 +174,8 @@ def parsing(path: Path, kind: str) -> Iterator[None]:
     except (PermissionError, MemoryError):
         raise
     except Exception as error:
+        if getattr(error, "errno", None) == errno.EMFILE:
+            raise
         raise ValueError(
             f"{path} is truncated, damaged or not {kind} ({listing([error])}); copy it again"
         ) from error

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -22,16 +23,16 @@ Opener = Callable[[Path], Any]
 
 _BOARD_INPUT = re.compile(r"(.*[ _-])?(ADC|AUX|DIN|DOUT|SYNC|SY|ANALOG-|DIGITAL-)[\w-]*")
 _SIDE_STREAM = re.compile(r"USB board|DC Amplifier|Stim channel|auxiliary input|supply voltage")
+_EPISODIC = 5
+"""Axon's mode of operation with sweeps of one length."""
 _ARGUMENTS: dict[str, dict[str, Any]] = {"PlexonRawIO": {"progress_bar": False}}
 
 
 def tracks(path: Path, options: Options) -> list[Track]:
-    found = []
-    for track in streams(path, _open).values():
+    found, mend = [], _MENDS.get(path.suffix.lower(), lambda tracks, path: tracks)
+    for track in mend(list(streams(path, _open).values()), path):
         inputs = [bool(_BOARD_INPUT.fullmatch(name)) for name in track.names]
         track.spare = all(inputs) or bool(_SIDE_STREAM.search(track.stream))
-        if path.suffix.lower() == ".tsq":  # Neo says uV of every store; the files do not say
-            track.units = [""] * track.channels
         found.append(track if track.spare else track.without(inputs))
     return select(found, options.variables, path)
 
@@ -110,3 +111,39 @@ def _marks(path: Path, opener: Opener, at: tuple[int, int, int], track: Track) -
         stops = times + reader.rescale_epoch_duration(lengths, event_channel_index=at[2])
     spans = zip(np.clip(times, 0, end), np.clip(stops, 0, end), texts, strict=True)
     return [Event(start, stop, str(text)) for start, stop, text in spans if start < stop]
+
+
+def _without_units(tracks: list[Track], path: Path) -> list[Track]:
+    """Neo says uV of every TDT store, but the files do not say, and most are in volts."""
+    return [replace(track, units="") for track in tracks]
+
+
+def _by_rate(tracks: list[Track], path: Path) -> list[Track]:
+    """Neo parts Spike2's channels wherever their units, scales or first ticks differ."""
+    joined: dict[tuple[str, float], Track] = {}
+    for track in tracks:
+        key = track.part, track.rate or 1
+        if key not in joined:
+            joined[key] = replace(track, stream=f"{track.rate:g} Hz")
+        elif abs(track.start - joined[key].start) * key[1] <= 1:
+            joined[key] = joined[key].beside(track)
+        else:
+            joined[track.part + track.stream, key[1]] = track
+    return list(joined.values())
+
+
+def _by_sweep(tracks: list[Track], path: Path) -> list[Track]:
+    """Neo joins the sweeps of an ABF 1 file that does not list when each began."""
+    with reading(path, _open) as reader:
+        info = reader._axon_info
+    sweeps = int(info["lActualEpisodes"]) if info.get("nOperationMode") == _EPISODIC else 1
+    if len(tracks) > 1 or sweeps < 2:
+        return tracks
+    size = tracks[0].samples // sweeps
+    return [
+        tracks[0].piece(at * size, (at + 1) * size, numbered("segment", at, sweeps))
+        for at in range(sweeps)
+    ]
+
+
+_MENDS = {".tsq": _without_units, ".smr": _by_rate, ".smrx": _by_rate, ".abf": _by_sweep}

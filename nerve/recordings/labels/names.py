@@ -31,6 +31,8 @@ _KEYED_NUMBERS = re.compile(
     re.I,
 )
 """A name whose last number has a key of its own, as in "G1_R2", and so need not be a count."""
+_NUMBERED_CLASS = re.compile(r"(.*[ ._-])?(class|cls|label|gesture)[ _-]?\d+", re.I)
+"""Even in a folder that could be the class."""
 _SIDE = re.compile(r"(?<![a-z])(train|test|val)(?:ing|id|idation)?(?:set|data)?(?![a-z])", re.I)
 _TRIAL = re.compile(r"(?<![a-z])(?:trial|rep|repetition)[ _-]?(\d+)", re.I)
 
@@ -100,10 +102,11 @@ def own_classes(paths: Sequence[Path]) -> list[str | ValueError]:
 
     def own(path: Path, folder: tuple[str, ...], stem: str) -> str | ValueError:
         names = [*folder, stem] if stem and (not folder or crossed[folder] > 1) else folder
-        if not folder and _KEYED_NUMBERS.fullmatch(folder_gist(path.stem)):
+        gist = folder_gist(path.stem)
+        if _NUMBERED_CLASS.fullmatch(gist) or (not folder and _KEYED_NUMBERS.fullmatch(gist)):
             return ValueError(
                 f"{path} ends in a number that may be its class or a count; give a pattern for the"
-                " names, such as 'G{label}_R{trial}'"
+                " names, such as 'G{label}_R{trial}', or list the classes"
             )
         if len(names) == 1:
             return names[0]
