@@ -5,6 +5,8 @@ from .activity import Activity as Activity
 from .activity import raster as raster
 from .activity import record as record
 from .activity import voltages as voltages
+from .circuits import brunel as brunel
+from .circuits import vogels_abbott as vogels_abbott
 from .connections import ConvConnection as ConvConnection
 from .connections import CountMaxPool2dConnection as CountMaxPool2dConnection
 from .connections import DelayedConnection as DelayedConnection
@@ -20,6 +22,7 @@ from .exchange.storage import save_network as save_network
 from .monitors import SpikeMonitor as SpikeMonitor
 from .neurons.base import StepNodes as StepNodes
 from .neurons.conductance import ConductanceLIFNodes as ConductanceLIFNodes
+from .neurons.driven import PoissonDrivenLIFNodes as PoissonDrivenLIFNodes
 from .neurons.fading import FadingIFNodes as FadingIFNodes
 from .neurons.fading import FadingIntegratorNodes as FadingIntegratorNodes
 from .neurons.fixed_point import FixedPointLIFNodes as FixedPointLIFNodes
