@@ -8,6 +8,10 @@ GROUPS = (
     "decoder",
     "signals",
     "networks",
+    "scripts",
+    "learning",
+    "loops",
+    "circuits",
     "brian",
     "stdp",
 )

@@ -1,12 +1,9 @@
 """The engine against Brian2's C++ standalone mode, on one sparse recurrent LIF network."""
 
-import contextlib
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from types import CodeType, ModuleType
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +14,7 @@ from bindsnet.network.nodes import LIFNodes
 from bindsnet.network.topology import SparseConnection
 
 import simulate
+from experiments.bench.brian_setup import standalone
 from experiments.bench.timing import Row, installed
 
 _DENSITY, _INHIBITORY_SHARE = 0.02, 0.2
@@ -110,18 +108,7 @@ def _time_engine(circuit: _Circuit, steps: int, repeats: int) -> tuple[float, fl
 
 
 def _time_brian(circuit: _Circuit, steps: int, repeats: int, threads: int) -> tuple[float, float]:
-    b2 = import_brian2()
-    with contextlib.ExitStack() as cleanup:
-        folder = cleanup.enter_context(tempfile.TemporaryDirectory())
-        cleanup.callback(b2.prefs.update, dict(b2.prefs))
-        # Brian2's compiler flags are already -O3 -ffast-math -march=native.
-        b2.prefs.core.default_float_dtype = np.float32
-        b2.prefs.devices.cpp_standalone.openmp_threads = threads
-        b2.prefs.devices.cpp_standalone.extra_make_args_unix = ["-j2"]
-        b2.set_device("cpp_standalone", build_on_run=False)
-        cleanup.callback(b2.set_device, "runtime")
-        cleanup.callback(b2.get_device().reinit)
-
+    with standalone(threads) as (b2, folder):
         network, counter = _brian_network(b2, circuit)
         # One program runs twice from the same start: first to count spikes, then to be timed.
         for counting in (True, False):
@@ -156,33 +143,3 @@ def _brian_network(b2: ModuleType, circuit: _Circuit) -> tuple[Any, Any]:
     network = b2.Network(group, synapses, counter)
     network.schedule = ["start", "groups", "synapses", "thresholds", "resets", "end"]
     return network, counter
-
-
-class _WithoutArrayPtp(SourceFileLoader):
-    """Loads the one module of Brian2 2.9 that names `ndarray.ptp`, which NumPy 2.4 removed."""
-
-    @classmethod
-    def find_spec(cls, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name == "brian2.units.fundamentalunits" else None
-        if spec and spec.origin:
-            spec.loader = cls(name, spec.origin)
-        return spec
-
-    def get_code(self, fullname: str) -> CodeType:
-        source = self.get_data(self.path).replace(b"np.ndarray.ptp", b"np.ptp")
-        return compile(source, self.path, "exec", dont_inherit=True)
-
-
-def import_brian2() -> ModuleType:
-    """Brian2, even on Python 3.11, whose last release of it predates NumPy 2.4."""
-    hook = sys.excepthook
-    sys.meta_path.insert(0, _WithoutArrayPtp)
-    try:
-        import brian2
-    except ModuleNotFoundError as error:
-        message = "the comparison needs Brian2: install Ranvier's extra 'bench'"
-        raise ModuleNotFoundError(message, name=error.name) from error
-    finally:
-        sys.meta_path.remove(_WithoutArrayPtp)
-        sys.excepthook = hook  # Brian2 would claim every later error as its own
-    return brian2

@@ -1,6 +1,7 @@
 """One Breakout decision by the report's 6400-1000-4 network in 500 steps, on real states."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import cycle
 
 import numpy as np
@@ -38,8 +39,13 @@ def rows(seed: int) -> Iterator[Row]:
     )
     stock = _by_run(noisy.network.clone(), states)
     yield Row("One decision, escape noise", _by_act(noisy, states), "stock BindsNET", stock, 500)
+    random = conversion.convert(dqn, calibration, method="report", feed="bernoulli", seed=seed)
+    held = "a constant input"
+    yield Row("One decision, Bernoulli", _by_act(random, states), held, _by_act(lif, states), 0.25)
+    ours, theirs = (seconds(partial(policy.act, batch)) / _BATCH for policy in (random, lif))
+    yield Row(f"A Bernoulli decision in batches of {_BATCH}", ours, held, theirs, 0.25)
     first = conversion.convert(dqn, calibration, method="report", readout="first-spike", seed=seed)
-    ours, theirs = (seconds(lambda p=p: p.act(batch)) / _BATCH for p in (first, lif))  # type: ignore[misc]
+    ours, theirs = (seconds(partial(policy.act, batch)) / _BATCH for policy in (first, lif))
     yield Row("A first-spike decision in batches", ours, "the rate readout", theirs)
 
 

@@ -45,6 +45,11 @@ def rows(seed: int) -> Iterator[Row]:
         network = DiehlAndCook2015(784, n_neurons=size, inh=120, reduction=torch.sum)
         work = f"DiehlAndCook2015 with STDP, 784-{size}, batch {batch}"
         yield _compare(work, network, _spikes(network, batch, 0.02), 20 if batch == 1 else 3)
+    for side, batch in ((8, 1), (32, 16)):
+        network = _convolutional(64 * side**2, 0.2, channels=64)
+        firing = _set_firing(network, 0.2)
+        work = f"Convolution of 64 channels, {side} x {side}, {firing:.0%} firing, batch {batch}"
+        yield _compare(work, network, _spikes(network, batch, 0.2), 3)
     run = [sys.executable, "-c", _FIRST_CALL]
     first = [float(subprocess.run(run, capture_output=True, check=True).stdout) for _ in range(2)]
     yield Row("First call in a new process, warm cache", first[1], "limit", 1, 1)
@@ -83,11 +88,15 @@ def _dense(size: int, rate: float, recurrent: bool) -> Network:
     return network
 
 
-def _convolutional(size: int, rate: float) -> Network:
-    side = round((size / 16) ** 0.5)
-    x, y = Input(shape=(16, side, side)), LIFNodes(shape=(16, side, side), refrac=0)
-    network, w = _two_layers(x, y), torch.randn(16, 16, 3, 3) * (144 * rate) ** -0.5
-    network.add_connection(Conv2dConnection(x, y, 3, padding=1, w=w, b=torch.zeros(16)), "X", "Y")
+def _convolutional(size: int, rate: float, channels: int = 16) -> Network:
+    side = round((size / channels) ** 0.5)
+    x, y = Input(shape=(channels, side, side)), LIFNodes(shape=(channels, side, side), refrac=0)
+    network = _two_layers(x, y)
+    w, b = (
+        torch.randn(channels, channels, 3, 3) * (9 * channels * rate) ** -0.5,
+        torch.zeros(channels),
+    )
+    network.add_connection(Conv2dConnection(x, y, 3, padding=1, w=w, b=b), "X", "Y")
     return network
 
 

@@ -8,7 +8,8 @@ import torch
 from bindsnet.network import nodes, topology
 
 import simulate
-from experiments.bench.brian import compare_with_brian, import_brian2
+from experiments.bench.brian import compare_with_brian
+from experiments.bench.brian_setup import import_brian2
 from tests.simulate.networks import grid, layered
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:(brian2|pyparsing).*")
