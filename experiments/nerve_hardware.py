@@ -1,12 +1,7 @@
-"""The figures in docs/hardware.md: `python -m experiments.nerve_hardware [DATA]`.
-
-With no DATA it uses the cuff model. With DATA, laid out as for `experiments.nerve_real`, it uses
-the forearm EMG.
-"""
+"""The figures in docs/hardware.md, on the cuff model: `python -m experiments.nerve_hardware`."""
 
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
@@ -14,32 +9,30 @@ import typer
 
 import nerve
 from experiments.cli.common import Json, Seed, report
-from experiments.nerve_real import forearm
 from nerve import hardware
 
 Model = nerve.Decoder | nerve.Chip
 _TRIALS, _VECTORS = 200, 200
-_SMALL: dict[str, Any] = {"hidden": (32, 32), "learning_rate": 3e-3}
+_SMALL: dict[str, Any] = {"paper": True, "hidden": (32, 32), "learning_rate": 3e-3}
 _CNN_WINDOWS = 1000  # their counts need a trained network's sparsity, but not its best score
 
 
-def models(train: nerve.Windows, seed: int, sweeps: bool) -> Iterator[tuple[str, Model]]:
+def models(train: nerve.Windows, seed: int) -> Iterator[tuple[str, Model]]:
     data = train.values, train.labels
 
     def both(name: str, decoder: nerve.Decoder, **widths: Any) -> Iterator[tuple[str, Model]]:
         yield name, decoder.quantize(**widths)
         yield f"{name}, tuned", decoder.quantize(*data, seed=seed, **widths)
 
-    yield "float", (whole := nerve.fit_decoder(train, seed=seed))
+    yield "float", (whole := nerve.fit_decoder(train, seed=seed, paper=True))
     for bits in (8, 6):
         yield f"{bits} bits", whole.quantize(bits=bits)
-    for bits in (4, 3, 2) if sweeps else ():
+    for bits in (4, 3, 2):
         yield from both(f"{bits} bits", whole, bits=bits)
-    if sweeps:
-        yield from both("unsigned", whole, signed=False)
+    yield from both("unsigned", whole, signed=False)
     for first_layer in ("shift", "spikes"):
         yield from both(first_layer, whole, first_layer=first_layer)
-    for percent in (0, 20, 40, 60, 80, 90, 95) if sweeps else (80, 95):
+    for percent in (0, 20, 40, 60, 80, 90, 95):
         pruned = whole.prune(*data, amount=percent / 100, seed=seed)
         yield f"{percent}% pruned", pruned
     yield from both("95% pruned, shift", pruned, first_layer="shift")
@@ -76,13 +69,15 @@ def cnns(train: nerve.Windows, test: nerve.Windows, seed: int) -> Iterator[tuple
 
 
 def cuff_sets(seed: int) -> tuple[nerve.Windows, nerve.Windows]:
-    return nerve.split(nerve.extract(nerve.simulate_cuff(trials=_TRIALS, seed=seed)), seed=seed)
+    return nerve.split(
+        nerve.extract(nerve.simulate_cuff(trials=_TRIALS, seed=seed), artefact=15), seed=seed
+    )
 
 
 def on_cuff_model(seed: int) -> Iterator[tuple[str, dict]]:
     train, test = cuff_sets(seed)
     yield "windows", {"train": len(train), "test": len(test)}
-    for name, model in models(train, seed, sweeps=True):
+    for name, model in models(train, seed):
         yield name, measure(model, test)
     yield from cnns(train, test, seed)
 
@@ -100,28 +95,17 @@ def circuits(seed: int) -> Iterator[tuple[str, dict]]:
         yield f"{lanes} lanes", found | {"real_time_hz": chip.real_time_clock(found["most_cycles"])}
 
 
-def on_emg(data: Path, seed: int) -> Iterator[tuple[str, dict]]:
-    for subject in sorted(path for path in (data / "myo-emg").iterdir() if path.is_dir()):
-        train, test = forearm(subject, validate=False)
-        yield f"{subject.name}: windows", {"train": len(train), "test": len(test)}
-        for name, model in models(train, seed, sweeps=False):
-            yield f"{subject.name}: {name}", measure(model, test)
-
-
 def main(
-    data: Annotated[Path | None, typer.Argument(exists=True, help="Holds myo-emg/.")] = None,
     verilog: Annotated[bool, typer.Option(help="Only run the small decoder's circuit.")] = False,
     seed: Seed = 0,
     json: Json = False,
 ) -> None:
-    if data and verilog:
-        raise typer.BadParameter("--verilog uses the cuff model; leave DATA out")
-    rows, lines = {}, [] if data else ["Simulated data, from the cuff model."]
-    for name, row in on_emg(data, seed) if data else (circuits if verilog else on_cuff_model)(seed):
+    rows, lines = {}, ["Simulated data, from the cuff model."]
+    for name, row in (circuits if verilog else on_cuff_model)(seed):
         rows[name] = row
         lines.append(f"{name:<36}" + "  ".join(f"{k} {round(v, 4):,}" for k, v in row.items()))
         print(lines[-1], file=sys.stderr)  # progress
-    report(json, {"simulated": data is None, "rows": rows}, *lines)
+    report(json, {"simulated": True, "rows": rows}, *lines)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@ from . import plots as plots
 from . import signals as signals
 from .cuff import simulate_cuff as simulate_cuff
 from .decoder.estimator import Decoder as Decoder
+from .decoder.labelling import NO_DECISION as NO_DECISION
 from .hardware.chip import Chip as Chip
 from .hardware.chip import load_decoder as load_decoder
 from .recordings.formats.archived import write as write
@@ -10,14 +11,21 @@ from .recordings.reading import inspect as inspect
 from .recordings.reading import read as read
 from .recordings.reading import read_folder as read_folder
 from .recordings.recording import Recording as Recording
+from .scoring.baselines import LDA as LDA
+from .scoring.baselines import Forest as Forest
 from .scoring.baselines import Linear as Linear
 from .scoring.baselines import MatchedFilter as MatchedFilter
 from .scoring.cnn import CNN as CNN
+from .scoring.evaluation import adapt as adapt
+from .scoring.evaluation import cross_validate as cross_validate
 from .scoring.evaluation import evaluate as evaluate
-from .scoring.evaluation import fit_decoder as fit_decoder
+from .scoring.evaluation import score_decoder as score_decoder
+from .scoring.models import fit_decoder as fit_decoder
 from .scoring.scores import Scores as Scores
 from .scoring.scores import score as score
+from .scoring.splits import hold_out as hold_out
 from .scoring.splits import split as split
+from .scoring.tuning import search as search
 from .signals.calibration import calibrate as calibrate
 from .signals.extraction import extract as extract
 from .signals.extraction import extract_parts as extract_parts
@@ -29,3 +37,4 @@ from .signals.windows import Windows as Windows
 from .signals.windows import save_windows as save_windows
 from .streaming import StreamingDecoder as StreamingDecoder
 from .streaming import decode as decode
+from .streaming import windows_for as windows_for

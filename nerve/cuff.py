@@ -17,6 +17,7 @@ from simulate.archive import check_seed
 
 RATE = 30_000.0
 RINGS, AROUND = 7, 8
+_MOST_RATS, _MOST_TRIALS = 100, 10_000
 
 
 class _Fascicle(NamedTuple):
@@ -77,8 +78,13 @@ def simulate_cuff(
     `activity` multiplies the firing rates. A rat is the same however many others there are.
     """
     check_seed(seed)
-    if rats < 1 or trials < 1 or not activity >= 0:
-        raise ValueError("give at least 1 rat and 1 trial, and an activity of 0 or more")
+    if rats < 1 or trials < 1 or not 0 <= activity <= 1000:
+        raise ValueError("give at least 1 rat and 1 trial, and an activity from 0 to 1,000")
+    if rats > _MOST_RATS or rats * trials > _MOST_TRIALS:
+        raise ValueError(
+            f"give at most {_MOST_RATS} rats and {_MOST_TRIALS:,} trials over all of them,"
+            f" not {rats:,} and {rats * trials:,}"
+        )
     animals = [_Rat(seed, number) for number in range(1, rats + 1)]
     return [
         _Session(rat, label, trials, activity).recording() for rat in animals for label in STIMULI

@@ -13,6 +13,7 @@ from simulate.pictures import Picture, plain
 
 if TYPE_CHECKING:
     from nerve.scoring.scores import Result, Scores
+    from nerve.scoring.timing import Curve
     from nerve.signals.inspection import DetectorTrace
 
 
@@ -105,11 +106,13 @@ def confusion(scores: "Scores") -> Picture:
     return picture
 
 
-def results(rows: Sequence["Result"], caption: str) -> Picture:
-    """The first result's confusion matrix, the decoder's, beside every model's macro F1."""
-    picture = Picture(10, 4.2)
+def results(rows: Sequence["Result"], caption: str, curves: Mapping[str, "Curve"]) -> Picture:
+    """The decoder's confusion matrix, every model's macro F1, and its accuracy against time."""
+    picture = Picture(14 if curves else 10, 4.2)
     picture.suptitle(caption)
-    matrix, bars = picture.subplots(1, 2)
+    matrix, bars, *timing = picture.subplots(1, 3 if curves else 2)
+    if curves:
+        _draw_curves(timing[0], curves)
     _draw_confusion(matrix, rows[0].scores)
     matrix.set_title("The spiking decoder on the test windows")
     drawn = bars.barh(
@@ -122,6 +125,17 @@ def results(rows: Sequence["Result"], caption: str) -> Picture:
     bars.spines[["top", "right"]].set_visible(False)
     bars.set(xlim=(0, 1), xlabel="Macro F1", title="On the same split")
     return picture
+
+
+def _draw_curves(axes: Axes, curves: Mapping[str, "Curve"]) -> None:
+    for k, (model, (seconds, accuracy)) in enumerate(curves.items()):
+        form, order = ("o-", 3) if model == "decoder" else (".--", 2)
+        axes.plot(1000 * seconds, accuracy, form, color=f"C{k}", label=model, zorder=order)
+    axes.set(xscale="log", xlabel="Decision time (ms)", ylabel="Accuracy")
+    axes.set_xticks(1000 * seconds, [f"{float(f'{1000 * x:.3g}'):g}" for x in seconds])
+    axes.minorticks_off()
+    axes.set_title("A vote over the latest windows")
+    axes.legend()
 
 
 def _draw_confusion(axes: Axes, scores: "Scores") -> None:

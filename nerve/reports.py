@@ -37,6 +37,8 @@ class Decoded:
             counts = ", ".join(f"{count:,} {label}" for label, count in each["counts"].items())
             vote = "no vote" if each["vote"] is None else each["vote"]
             lines.append(f"{each['name']}: {vote} ({counts or 'no events'})")
+            if each["artefacts"]:
+                lines.append(f"  Left out as artefacts: {each['artefacts']:,} events.")
             lines += self._about_trials(each["stretches"])
         return "\n".join(lines)
 
@@ -54,16 +56,21 @@ class Decoded:
         names = np.repeat([each.name for each in self.recordings], list(map(len, self.labels)))
         joined = Labels.concatenate(self.labels)
         if Path(path).suffix.lower() != ".csv":
-            saved = Archive("labels", seed, self._origin())
+            saved = Archive("labels", seed, self._origin() | {"artefacts": joined.artefacts})
             saved.add("recordings", names)
             saved.add("times", joined.times, "s")
-            saved.add("labels", joined.labels)
+            saved.add(
+                "labels",
+                joined.labels.astype(str) if joined.labels.dtype == object else joined.labels,
+            )
+            saved.add("confidences", joined.confidences)
             saved.save(path, overwrite=overwrite)
             return
         seconds = [f"{time:.6f}" for time in joined.times]
         table = {"recording": names, "seconds": seconds, "label": joined.labels}
         origin = {name: [value] * len(joined) for name, value in self._origin().items()}
-        write_csv(path, table | origin, overwrite=overwrite)
+        confidences = {"confidence": [f"{x:.4f}" for x in joined.confidences]}
+        write_csv(path, table | origin | confidences, overwrite=overwrite)
 
     def _origin(self) -> dict[str, Any]:
         return {"simulated": self.simulated, "trained_on_simulation": self.trained_on_simulation}
@@ -78,4 +85,4 @@ def _summary(recording: Recording, labels: Labels) -> dict[str, Any]:
         stretches.append(edges | {"label": label, "vote": inside[-1].vote()})
     voters = Labels.concatenate(inside or [labels])
     votes = {"vote": voters.vote(), "counts": voters.counts(), "stretches": stretches}
-    return {"name": recording.name} | votes
+    return {"name": recording.name, "artefacts": labels.artefacts} | votes

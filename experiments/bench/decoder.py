@@ -21,7 +21,7 @@ Layer = Callable[[Tensor], Tensor]
 def rows(seed: int) -> Iterator[Row]:
     # Trained a while on the cuff model, so that its neurons fire as a real decoder's do.
     windows, labels = _windows(seed)
-    decoder = nerve.Decoder(seed=seed, epochs=40).fit(windows, labels)
+    decoder = nerve.Decoder(seed=seed, paper=True, epochs=40).fit(windows, labels)
     targets, rng = np.searchsorted(decoder.classes_, labels), np.random.default_rng(seed)
     schedule = decoder.schedule(windows)._replace(epochs=10)
     steps = partial(train, decoder.network.clone(), windows, targets, schedule, rng)

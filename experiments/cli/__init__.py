@@ -36,6 +36,8 @@ def main(arguments: list[str] | None = None) -> NoReturn:
         named = isinstance(error, OSError) and error.filename
         cause = f"{error.filename}: {error.strerror}" if named else str(error)  # type: ignore[union-attr]
         _fail("ranvier: " + " ".join(cause.splitlines()))
+    except MemoryError as error:
+        _fail(f"ranvier: there is not enough memory ({error}); ask for smaller sizes")
 
 
 def _fail(message: str) -> NoReturn:

@@ -25,6 +25,9 @@ Data = Annotated[
 Epochs = Annotated[int | None, Option(min=0, help="Of retraining; by default fitted to the data.")]
 Split = Annotated[Literal["trial", "random"], Option(help="As given to `train`.")]
 _SIMULATED = "This decoder was trained on simulated data, from the cuff model."
+_SEEN = (
+    "The decoder may have learnt these test windows, so compare the scores only with each other."
+)
 
 
 @dataclass
@@ -45,6 +48,8 @@ class WidthOptions:
 class _Sets(NamedTuple):
     train: "nerve.Windows"
     test: "nerve.Windows"
+    unseen: bool = True
+    """Whether the decoder is known not to have learnt the test windows."""
 
     def f1(self, model: "nerve.Decoder | nerve.Chip") -> float:
         return nerve.score(self.test.labels, model.predict(self.test.values)).macro_f1
@@ -90,10 +95,13 @@ def prune(
     counts = {"amount": amount, "nonzero_weights": after, "unpruned_weights": before}
     report(
         json,
-        {"simulated": sets.train.simulated, "out": out} | counts | scores,
+        {"simulated": sets.train.simulated, "test_unseen": sets.unseen, "out": out}
+        | counts
+        | scores,
         *[_SIMULATED] * sets.train.simulated,
         f"Kept {after:,} of {before:,} weights.",
         "Macro F1 is {macro_f1:.3f}, and was {unpruned_macro_f1:.3f}.".format(**scores),
+        *([] if sets.unseen else [_SEEN]),
         f"Wrote {out}",
     )
 
@@ -168,8 +176,10 @@ def _scores(
     work = nerve.hardware.count_operations(chip, sets.test.values)
     energy = {"arithmetic": work.arithmetic_nj, "with_memory": work.with_memory_nj}
     values = {"macro_f1": f1, "float_macro_f1": float_f1, "test_windows": len(sets.test)}
+    values["test_unseen"] = sets.unseen
     return values | {"saturations": saturations, "estimated_nanojoules": energy}, [
         f"Macro F1 is {f1:.3f}" + ("." if float_f1 is None else f", and {float_f1:.3f} in floats."),
+        *([] if sets.unseen else [_SEEN]),
         f"Voltages saturated {sum(saturations.values()):,} times in {len(sets.test):,} windows.",
         "A window takes an estimated {arithmetic:,.0f} nJ, or {with_memory:,.0f} nJ with memory"
         " reads.".format(**energy),
@@ -226,4 +236,4 @@ def _load(
             " windows, the scores flatter it",
             stacklevel=1,
         )
-    return decoder, _Sets(train, test) if same or data is not None else None
+    return decoder, _Sets(train, test, same) if same or data is not None else None

@@ -3,14 +3,16 @@
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option, Typer
 
 import nerve
-from experiments.cli import hardware, inspection
+from experiments.cli import hardware, inspection, scoring
 from experiments.cli import nerve_options as options
+from experiments.cli.breakout_options import Machines, numbers
 from experiments.cli.common import Json, Out, Overwrite, Seed, given, grouped, refuse, report
 
 app = Typer(help="Decode nerve-cuff recordings with a spiking network.", no_args_is_help=True)
@@ -23,6 +25,30 @@ Neuron = Literal["algorithm1", "lif", "adaptive", "linear-escape", "exponential-
 SIMULATED = "These are simulated data, from the cuff model."
 _INTAN_STEP = 0.195
 """In uV."""
+
+
+@dataclass
+class DecoderOptions:
+    front_end: Annotated[
+        Literal["auto", "direct", "amplitudes"],
+        Option(help="'direct' is the paper's. 'auto' picks one on the training set."),
+    ] = "auto"
+    paper: Annotated[bool, Option("--paper", help="Train as for the paper's figures.")] = False
+    neuron: Annotated[Neuron, Option(help="'algorithm1' is the paper's.")] = "algorithm1"
+    hidden: Annotated[
+        str | None, Option(help="Each layer's neurons; 200,200 by default, or 64 for amplitudes.")
+    ] = None
+    epochs: Annotated[int | None, Option(min=1, help="By default, fitted to the data.")] = None
+    batch_size: Annotated[int | None, Option(min=1, help="The most windows in an update.")] = None
+    learning_rate: Annotated[float | None, Option(help="Adam's.")] = None
+    noise: Annotated[float | None, Option(help="The size of the training noise; 0 for none.")] = (
+        None
+    )
+    spike_cost: Annotated[float, Option(help="Added to the loss for each hidden spike.")] = 0.0
+
+    def settings(self) -> dict[str, Any]:
+        sizes = numbers(self.hidden, int, "--hidden")
+        return given(**vars(self) | {"hidden": sizes and tuple(sizes)})
 
 
 @app.command()
@@ -76,12 +102,13 @@ def extract(
     """Turn raw recordings into an archive of labelled windows, which `train` also reads."""
     out = out or Path("results", "windows.h5")
     counts: Counter[str] = Counter()
-    about: dict[str, Any] = {}
+    about: dict[str, Any] = {"artefacts": 0}
 
     def counted(part: nerve.Windows) -> nerve.Windows:
         counts.update(part.labels.tolist())
         about.update(simulated=part.simulated, shape=part.values.shape[1:])
         about.update(preprocessing=part.preprocessing)
+        about["artefacts"] += part.artefacts
         return part
 
     parts = _window_parts(data, reading, signal, model, seed, labelled=bool(data and data.is_dir()))
@@ -94,6 +121,7 @@ def extract(
         *[SIMULATED] * about["simulated"],
         *_describe(preprocessing),
         *(f"{count:8,}  {label or '(no label)'}" for label, count in sorted(counts.items())),
+        *([f"{about['artefacts']:8,}  left out as artefacts"] if about["artefacts"] else []),
         "Wrote {:,} windows of {} steps x {} inputs to {}".format(
             counts.total(), *about["shape"], out
         ),
@@ -105,10 +133,11 @@ def extract(
 def train(
     data: Data = None,
     *,
-    neuron: Annotated[Neuron, Option(help="'algorithm1' is the paper's.")] = "algorithm1",
-    epochs: Annotated[int | None, Option(min=1, help="By default, fitted to the data.")] = None,
-    batch_size: Annotated[int | None, Option(min=1, help="The paper's 512 by default.")] = None,
-    learning_rate: Annotated[float | None, Option(help="The paper's 7.2e-4 by default.")] = None,
+    decoder: DecoderOptions,
+    test: Annotated[
+        Path | None, Option(help="The recordings to test on. All of DATA then trains.")
+    ] = None,
+    test_trials: scoring.TestTrials = None,
     split: Annotated[
         Literal["trial", "random"], Option(help="'random' is the paper's, and can flatter.")
     ] = "trial",
@@ -121,6 +150,15 @@ def train(
     leave_one_out: Annotated[
         bool, Option("--leave-one-out", help="Also score each subject on the others' training.")
     ] = False,
+    cross_validate: Annotated[
+        Literal["trial", "recording", "subject"] | None,
+        Option(help="Also score every window once, by models that never saw its group."),
+    ] = None,
+    folds: Annotated[int, Option(min=2, help="The most folds of cross-validation.")] = 5,
+    search: Annotated[
+        int, Option(min=1, help="Settings to try for each model, on validation data.")
+    ] = 1,
+    machines: Machines,
     reading: options.Reading,
     signal: options.Signal,
     model: options.CuffModel,
@@ -132,29 +170,36 @@ def train(
     json: Json = False,
 ) -> None:
     """Train a spiking decoder, and score it beside baselines on windows that it has not seen."""
+    from nerve.signals.windows import joined
     from simulate.writing import claim
 
-    paths = [out, *(out.with_name(f"{out.stem}-scores.{end}") for end in ("h5", "png"))]
-    with claim(*paths, overwrite=overwrite):
-        windows = nerve.Windows.concatenate(list(_window_parts(data, reading, signal, model, seed)))
-
-        from nerve.scoring.evaluation import BASELINES, QUICK_BASELINES
-
+    settings, where = decoder.settings(), given(**vars(machines))
+    if search == 1:
+        refuse(where, "for a search", "give --search too")
+    if test_trials and (test or split == "random"):
+        raise ValueError("give only one of --test, --test-trials and --split random")
+    with claim(*(paths := scoring.result_files(out)), overwrite=overwrite):
+        nerve.Decoder(**settings).check_settings()
+        windows = joined(_window_parts(data, reading, signal, model, seed))
         evaluation = nerve.evaluate(
-            windows,
+            scoring.with_test_trials(windows, test_trials),
+            test=_test_windows(test, windows, reading) if test else None,
             by=split,
-            baselines={"none": (), "quick": QUICK_BASELINES, "all": tuple(BASELINES)}[baselines],
+            baselines=() if baselines == "none" else baselines,
             per_subject=per_subject,
             leave_one_out=leave_one_out,
+            cross_validate=cross_validate,
+            folds=folds,
+            search=search,
             seed=seed,
             progress=sys.stderr.isatty(),
-            neuron=neuron,
-            **given(epochs=epochs, batch_size=batch_size, learning_rate=learning_rate),
+            **where,
+            **settings,
         )
         evaluation.save(*paths)
     report(
         json,
-        evaluation.to_dict() | {"neuron": neuron, "out": out, "files": paths},
+        evaluation.to_dict() | {"neuron": decoder.neuron, "out": out, "files": paths},
         *_describe(windows.preprocessing),
         str(evaluation),
         f"\nWrote {', '.join(map(str, paths))}",
@@ -168,7 +213,10 @@ def decode(
     data: Annotated[Path, Argument(help="A recording, or a folder of them.", show_default=False)],
     *,
     reading: options.Reading,
-    delay: Annotated[float | None, Option(help="In place of the decoder's own.")] = None,
+    min_confidence: Annotated[
+        float, Option(min=0, max=1, help="Under this confidence, a label is 'no decision'.")
+    ] = 0.0,
+    delay: scoring.Delay = None,
     ignore: options.Ignore = None,
     seed: Annotated[int, Option(min=0, help="Only noted: the labels do not depend on it.")] = 0,
     out: Annotated[
@@ -188,7 +236,7 @@ def decode(
         trained = nerve.load_decoder(decoder)
         settings = given(delay=delay, ignore=ignore and tuple(ignore))
         labels = [
-            nerve.decode(trained, recording, **settings)
+            nerve.decode(trained, recording, min_confidence=min_confidence, **settings)
             for recording in tqdm(recordings, unit=" recordings", disable=None)
         ]
         simulated = bool((trained.preprocessing or {}).get("simulated"))
@@ -199,6 +247,8 @@ def decode(
 
 
 app.command()(inspection.inspect)
+app.command()(scoring.score)
+app.command()(scoring.adapt)
 app.command()(hardware.prune)
 app.command()(hardware.export)
 
@@ -238,6 +288,17 @@ def _window_parts(
     files = nerve.read_folder(data, labelled=labelled, **reading.settings())
     _refuse_other_mode(files[0], signal.settings())
     yield from nerve.extract_parts(files, progress=sys.stderr.isatty(), **signal.settings())
+
+
+def _test_windows(path: Path, train: "nerve.Windows", reading: options.Reading) -> "nerve.Windows":
+    settings = train.preprocessing.to_dict() if train.preprocessing else {}
+    if (ready := nerve.ready_windows(path)) is not None:
+        if ready.preprocessing:
+            ready.preprocessing.check_cut_like(settings, str(path))
+        return ready
+    if not settings:
+        raise ValueError(f"the training windows were made elsewhere, so {path} must be windows too")
+    return nerve.extract(nerve.read_folder(path, **reading.settings()), **settings)
 
 
 def _refuse_other_mode(recording: "nerve.Recording", settings: dict[str, Any]) -> None:

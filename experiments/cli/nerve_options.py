@@ -81,12 +81,14 @@ class Signal:
         float | None, Option(help="In standard deviations of the noise; 4 by default.")
     ] = None
     artefact: Annotated[
-        float | None, Option(help="Reject events larger than this; 15 uV by default.")
+        float | None, Option(help="Reject events larger than this, in uV; fitted by default.")
     ] = None
     ignore: Ignore = None
+    rest: Annotated[bool, Option("--rest", help="Make a class of the time between trials.")] = False
 
     def settings(self) -> dict[str, Any]:
-        return given(**vars(self)) | ({} if self.band is None else {"band": _band(self.band)})
+        values = given(**vars(self) | {"rest": "rest" if self.rest else None})
+        return values | ({} if self.band is None else {"band": _band(self.band)})
 
 
 def _band(text: str) -> tuple[float, float] | None:

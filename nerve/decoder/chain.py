@@ -60,5 +60,6 @@ def nonzero_weights(network: Network) -> int:
 def spike_counts(network: Network, windows: np.ndarray) -> np.ndarray:
     """The output layer's spikes for each window of (windows, time, channels)."""
     # Every window meets the same noise, so its label does not depend on the windows beside it.
-    inputs, read = windows.transpose(1, 0, 2), [("output", "count")]
-    return simulate.respond(network, inputs, len(inputs), read, keys=(0, 0)).values[0]
+    steps, is_held = windows.shape[1], windows.strides[1] == 0
+    inputs = (windows[:, :1] if is_held else windows).transpose(1, 0, 2)
+    return simulate.respond(network, inputs, steps, [("output", "count")], keys=(0, 0)).values[0]

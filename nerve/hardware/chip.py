@@ -8,23 +8,24 @@ from typing import Any, Self
 import numpy as np
 from bindsnet.network import Network
 from numpy.typing import ArrayLike
-from scipy.special import softmax
 
 import simulate
 from nerve.decoder.chain import outline, parameters_of
-from nerve.decoder.estimator import Decoder, as_windows, parameter_name
+from nerve.decoder.estimator import Decoder
+from nerve.decoder.labelling import Labelling, parameter_name, stored_layers
 from nerve.hardware.converter import Converter
 from nerve.hardware.inference import spike_counts
 from nerve.hardware.layers import Layer, layers_of, network_of
 from nerve.hardware.widths import Widths
+from nerve.signals.front_ends import FrontEnd, stored_front_end
 from simulate import archive
 from simulate.activity import Watched
 from simulate.display import Parts, Shown
 
 
 @dataclass(eq=False, repr=False)
-class Chip(Shown, Watched):
-    """Made by `Decoder.quantize`. It takes the windows that the decoder takes."""
+class Chip(Shown, Watched, Labelling):
+    """Made by `Decoder.quantize`. It takes the same windows, through the same front end."""
 
     network: Network
     """The BindsNET network. Run it with `one_step=True` on `samples`, with time first."""
@@ -33,7 +34,7 @@ class Chip(Shown, Watched):
     """How far left each layer's weights move to line up with its voltages."""
     input_range_: np.ndarray
     classes_: np.ndarray
-    window_shape_: tuple[int, ...]
+    front_end_: FrontEnd
     logit_scale: float
     preprocessing: dict[str, Any] | None = None
     seed: int = 0
@@ -43,6 +44,7 @@ class Chip(Shown, Watched):
             "Chip with {bits}-bit weights, {word_bits}-bit voltages and a '{first_layer}' first"
             " layer".format(**asdict(self.widths))
         )
+        yield f"Front end: {self.front_end_.name}"
         yield from outline(self.network, self.classes_, self.preprocessing)
 
     def _series(self, inputs: ArrayLike) -> np.ndarray:
@@ -57,20 +59,12 @@ class Chip(Shown, Watched):
         return layers_of(self.network, self.shifts, self.widths)
 
     def samples(self, windows: ArrayLike) -> np.ndarray:
-        """What the converter gives the network: whole numbers, (windows, time, channels)."""
-        return self.converter(as_windows(windows, self.window_shape_)).astype(np.float32)
+        """What the network is given: whole numbers, (windows, steps, inputs)."""
+        return self.converter(self.front_end_(windows)).astype(np.float32)
 
     def spike_counts(self, windows: ArrayLike) -> np.ndarray:
         """Each output neuron's spikes: (windows, classes)."""
-        windows = as_windows(windows, self.window_shape_)
-        return spike_counts(self.network, self.shifts, self.converter, windows)
-
-    def predict(self, windows: ArrayLike) -> np.ndarray:
-        """A tie goes to the class that comes first in `classes_`."""
-        return self.classes_[self.spike_counts(windows).argmax(axis=1)]
-
-    def predict_proba(self, windows: ArrayLike) -> np.ndarray:
-        return softmax(self.spike_counts(windows).astype(np.float64) * self.logit_scale, axis=1)
+        return spike_counts(self.network, self.shifts, self.converter, self.front_end_(windows))
 
     def saturations(self, windows: ArrayLike) -> dict[str, int]:
         """For each layer, how often a voltage would have passed its word, over all the windows."""
@@ -91,27 +85,30 @@ class Chip(Shown, Watched):
             name: getattr(self, name) for name in ("shifts", "logit_scale", "preprocessing")
         }
         settings |= {"widths": asdict(self.widths), "window_shape": self.window_shape_}
+        settings["front_end"] = self.front_end_.to_dict()
         saved = archive.Archive("chip", self.seed, settings)
         for k, values in enumerate(parameters_of(self.network)):
             saved.add(parameter_name(k), values.numpy().astype(np.int32))
         saved.add("classes", self.classes_.tolist())
-        saved.add("input_range", self.input_range_, "those of the windows")
+        saved.add("input_range", self.input_range_, "those of the network's input")
         saved.save(path, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        saved = archive.load(path, "chip")
-        settings, data = saved.settings, saved.data
-        widths, shifts = Widths(**settings["widths"]), settings["shifts"]
-        parameters = [data[parameter_name(k)] for k in range(2 * len(shifts))]
-        return cls(
-            *(network_of(parameters, shifts, widths), widths, shifts),
-            *(data["input_range"], data["classes"], tuple(settings["window_shape"])),
-            *(settings["logit_scale"], settings["preprocessing"], saved.seed),
-        )
+        with archive.reading(path, "chip") as saved:
+            settings, reach = saved.settings, saved.array("input_range", 2, None)
+            widths, shifts = Widths(**settings["widths"]), settings["shifts"]
+            front_end = stored_front_end(settings, settings["preprocessing"], reach)
+            _, inputs = front_end.input_shape
+            network = network_of(stored_layers(saved, inputs, len(shifts)), shifts, widths)
+            layers_of(network, shifts, widths)  # raises unless the weights fit their widths
+            return cls(
+                *(network, widths, shifts, saved.array("input_range", 2, inputs)),
+                *(saved.data["classes"], front_end, float(settings["logit_scale"])),
+                *(settings["preprocessing"], saved.seed),
+            )
 
 
 def load_decoder(path: str | Path) -> Decoder | Chip:
     """A saved decoder, whether in floats or in integers."""
-    kind = archive.load(path, "decoder", "chip").kind
-    return Chip.load(path) if kind == "chip" else Decoder.load(path)
+    return Chip.load(path) if archive.kind_of(path) == "chip" else Decoder.load(path)

@@ -2,7 +2,8 @@
 
 Spiking and convolutional networks are counted alike. A synapse works only when its input and its
 weight are not zero, and then it reads that weight from SRAM. Every input is read once, and every
-neuron's update reads its bias and any voltage. Writes, control and leakage are left out.
+neuron's update reads its bias and any voltage. Writes, control, leakage and a decoder's front end
+are left out.
 """
 
 from typing import NamedTuple
@@ -14,8 +15,9 @@ from torch import nn
 
 import simulate
 from nerve.decoder.chain import parameters_of
-from nerve.decoder.estimator import Decoder, as_windows
+from nerve.decoder.estimator import Decoder
 from nerve.hardware.chip import Chip
+from nerve.signals.front_ends import as_windows
 
 # Picojoules for 32 bits: Han et al. 2016, "EIE", Table I.
 _ADD, _MULTIPLY = {"integer": 0.1, "float": 0.9}, {"integer": 3.1, "float": 3.7}
@@ -45,13 +47,13 @@ class Operations(NamedTuple):
 
 def count_operations(model: Chip | Decoder | nn.Module, windows: ArrayLike) -> Operations:
     """Run a chip, a decoder, or a torch module of convolutions and linear layers, and count."""
-    if not len(windows := as_windows(windows)):
+    if not len(windows := np.asanyarray(windows)):
         raise ValueError("give at least one window to count operations on")
     if isinstance(model, nn.Module):
-        numbers, totals = "float", _module(model, windows)
+        numbers, totals = "float", _module(model, as_windows(windows))
     elif isinstance(model, Chip):
         numbers, totals = "integer", _chip(model, windows)
-    elif isinstance(model, Decoder) and model.neuron == "algorithm1":
+    elif isinstance(model, Decoder) and model.options_["neuron"] == "algorithm1":
         numbers, totals = "float", _decoder(model, windows)
     else:
         raise ValueError("give a chip, a decoder with the paper's neuron, or a CNN's `module_`")
@@ -85,16 +87,16 @@ def _activity(model: Chip | Decoder, inputs: np.ndarray) -> _Activity:
 
 
 def _decoder(decoder: Decoder, windows: np.ndarray) -> tuple[float, float, float]:
-    seen = _activity(decoder, as_windows(windows, decoder.window_shape_))
-    words = sum(seen.synapses) + 2 * seen.updates + windows.size
+    seen = _activity(decoder, inputs := decoder.front_end_(windows))
+    words = sum(seen.synapses) + 2 * seen.updates + inputs.size
     return seen.adds, seen.synapses[0] + seen.updates, _WORD * words  # the leak is a product
 
 
 def _chip(chip: Chip, windows: np.ndarray) -> tuple[float, float, float]:
-    seen, widths = _activity(chip, chip.samples(windows)), chip.widths
+    seen, widths = _activity(chip, samples := chip.samples(windows)), chip.widths
     first = {widths.first_layer: seen.synapses[0]}
     bits = sum(count * widths.code_bits(k) for k, count in enumerate(seen.synapses))
-    bits += 2 * seen.updates * widths.word_bits + windows.size * widths.sample_bits
+    bits += 2 * seen.updates * widths.word_bits + samples.size * widths.sample_bits
     return seen.adds + seen.updates + first.get("shift", 0), first.get("multiply", 0), bits
 
 

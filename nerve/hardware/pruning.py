@@ -32,7 +32,7 @@ def prune(
     weights = parameters_of(pruned.network)[::2]
     check_amount(amount)
     retraining = Retraining.of(decoder, windows, labels, epochs, _RETRAINING, seed)
-    units = Units(pruned.network, retraining.windows)
+    units = Units(pruned.network, retraining.inputs)
     masks = _Masks(units, weights, amount, int(_RAMP * retraining.updates))
     pruned.losses_ = [*decoder.losses_, *retraining.run(pruned.network, masks)]
     if not all(w.any() for w in weights):

@@ -19,6 +19,7 @@ from nerve.hardware.widths import Widths
 from simulate.neurons.fixed_point import EXACT_BITS, LEAK_SHIFT
 
 _FINE_TUNING = 0.25  # of the length of the decoder's own training
+_DAMPING = 1.0  # the variance of a noise that each input is taken to have as well
 
 
 def quantize(
@@ -32,19 +33,22 @@ def quantize(
 ) -> Chip:
     """Round a decoder to `Widths` and, given windows and labels, fine-tune it as rounded."""
     check_is_fitted(decoder, "network_")
-    if decoder.neuron != "algorithm1":
+    if others := {decoder.neuron, decoder.options_["neuron"]} - {"algorithm1"}:
         raise ValueError(
-            f"only the paper's neuron has an integer form, not {decoder.neuron!r};"
+            f"only the paper's neuron has an integer form, not {others.pop()!r};"
             " train with neuron='algorithm1'"
         )
     rounding = _Rounding(decoder, Widths(**widths))  # type: ignore[arg-type]
     chip = rounding.chip()
     _check(chip, decoder)
     if windows is not None or labels is not None or epochs:
+        ample = chip.widths.bits >= 8 and chip.widths.signed and chip.widths.sample_bits >= 8
+        if epochs is None and ample and decoder.input_moments_ is not None:
+            epochs = 0  # rounding has lost nothing, and more training would only overfit
         retraining = Retraining.of(decoder, windows, labels, epochs, _FINE_TUNING, seed)
         # Training starts from the unrounded weights, and leaves rounded ones behind.
         chip.network = network_of([x.numpy() for x in rounding.scaled], chip.shifts, chip.widths)
-        retraining._replace(windows=chip.samples(retraining.windows)).run(chip.network, rounding)
+        retraining.through(lambda x: chip.converter(x).astype("f")).run(chip.network, rounding)
         _check(chip, decoder)
     return chip
 
@@ -71,6 +75,12 @@ class _Rounding:
             self.scaled += [(w * threshold).float(), (b * threshold - drift).float()]
             self._shifts.append(shift)
             self._grids.append(levels.float() * 2 ** max(shift, 0))
+        if decoder.input_moments_ is not None:
+            # Features nearly repeat one another, and their weights nearly cancel. Rounded one by
+            # one they would not, so they are rounded together here.
+            gains = torch.tensor([*1 / step, 1.0], dtype=torch.float64)
+            moments = torch.tensor(decoder.input_moments_) * gains * gains[:, None]
+            self.scaled[:2] = _compensated(self.scaled[0], self.scaled[1], self._grids[0], moments)
 
     def __call__(self, parameters: Tensors) -> Tensors:
         rounded = []
@@ -86,13 +96,34 @@ class _Rounding:
         decoder, parameters = self._decoder, [x.numpy() for x in self(self.scaled)]
         return Chip(
             *(network_of(parameters, self._shifts, self._widths), self._widths, self._shifts),
-            *(decoder.input_range_.copy(), decoder.classes_.copy(), decoder.window_shape_),
-            *(decoder.logit_scale, deepcopy(decoder.preprocessing), decoder.seed),
+            *(decoder.input_range_.copy(), decoder.classes_.copy(), decoder.front_end_),
+            *(decoder.logit_scale, deepcopy(decoder.preprocessing), decoder.options_["seed"]),
         )
 
 
 def _nearest(w: torch.Tensor, levels: torch.Tensor) -> torch.Tensor:
     return w.sign() * levels[torch.bucketize(w.abs(), (levels[1:] + levels[:-1]) / 2)]
+
+
+def _compensated(
+    w: torch.Tensor, b: torch.Tensor, levels: torch.Tensor, moments: torch.Tensor
+) -> Tensors:
+    """Round one input's weights at a time, while the others and the biases make up for the error.
+
+    This is the method of GPTQ (Frantar et al. 2022). `moments` holds the mean products of the
+    inputs and a constant 1.
+    """
+    sizes = w.double().square().sum(dim=1) * (moments.diagonal() - moments[-1] ** 2)[:-1]
+    order = torch.cat([sizes.argsort(descending=True, stable=True), torch.tensor([len(w)])])
+    values, kept = torch.vstack([w, b]).double()[order], (w != 0)[order[:-1]]
+    damping = torch.diag(torch.tensor([_DAMPING] * len(w) + [0.0]))
+    shares = torch.linalg.cholesky((moments[order][:, order] + damping).inverse(), upper=True)
+    for k in range(len(w)):
+        error = values[k] - (rounded := _nearest(values[k], levels.double()) * kept[k])
+        values[k + 1 :] -= torch.outer(shares[k, k + 1 :] / shares[k, k], error)
+        values[k] = rounded
+    values = values[order.argsort()].float()
+    return [values[:-1], values[-1]]
 
 
 def _best_exponent(w: torch.Tensor, levels: torch.Tensor) -> int:

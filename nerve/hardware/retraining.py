@@ -7,14 +7,16 @@ import numpy as np
 from bindsnet.network import Network
 from numpy.typing import ArrayLike
 
-from nerve.decoder.estimator import Decoder, as_windows
-from nerve.decoder.training import Schedule, Tensors, train
+from nerve.decoder.estimator import Decoder
+from nerve.decoder.training import Draw, Schedule, Tensors, train
 from simulate.archive import check_seed
 
 
 class Retraining(NamedTuple):
-    windows: np.ndarray
+    inputs: np.ndarray
+    """Of the network, after the front end."""
     targets: np.ndarray
+    noise: Draw | None
     schedule: Schedule
     seed: int
     progress: bool
@@ -33,36 +35,31 @@ class Retraining(NamedTuple):
         if windows is None or labels is None:
             raise ValueError("retraining needs both windows and labels")
         check_seed(seed)
-        windows, labels = as_windows(windows, decoder.window_shape_), np.asarray(labels)
-        if labels.shape != windows.shape[:1] or not len(labels):
-            raise ValueError(
-                f"give one label for each of {len(windows)} windows, and at least one,"
-                f" not {labels.shape}"
-            )
-        if not np.isfinite(windows).all():
-            raise ValueError("the windows hold NaN or infinity")
-        places = {name: k for k, name in enumerate(decoder.classes_.tolist())}
-        if unknown := set(labels.tolist()) - set(places):
-            raise ValueError(
-                f"the decoder's classes are {list(places)}, without {sorted(unknown)};"
-                " give the windows that it was trained on"
-            )
-        schedule = decoder.schedule(windows)
+        inputs, targets = decoder.examples(windows, labels)
+        schedule = decoder.schedule(inputs)
         if epochs is None:
             epochs = max(1, round(share * schedule.epochs))
         if not isinstance(epochs, int | np.integer) or epochs < 0:
             raise ValueError(f"epochs must be a whole number, 0 or more, not {epochs!r}")
-        targets = np.array([places[label] for label in labels.tolist()])
+        noise = decoder.training_noise(inputs, targets)
         schedule = schedule._replace(epochs=int(epochs))
-        return cls(windows, targets, schedule, seed, decoder.progress)
+        if schedule.anneals:  # it goes on from the end of `fit`, at that rate
+            schedule = schedule._replace(learning_rate=schedule.learning_rate / 5)
+        return cls(inputs, targets, noise, schedule, seed, decoder.progress)
+
+    def through(self, convert: Callable[[np.ndarray], np.ndarray]) -> Self:
+        """The same, with every input converted."""
+        noise = self.noise
+        converted = (lambda batch, rng: convert(noise(batch, rng))) if noise else None
+        return self._replace(inputs=convert(self.inputs), noise=converted)
 
     @property
     def updates(self) -> int:
-        return self.schedule.epochs * -(-len(self.windows) // self.schedule.batch_size)
+        return self.schedule.epochs * -(-len(self.inputs) // self.schedule.batch_size)
 
     def run(self, network: Network, constrain: Callable[[Tensors], Tensors]) -> list[float]:
         rng = np.random.default_rng([self.seed, 1])
-        data = self.windows, self.targets
+        data = self.inputs, self.targets, self.schedule
         return train(
-            network, *data, self.schedule, rng, constrain=constrain, progress=self.progress
+            network, *data, rng, constrain=constrain, draw=self.noise, progress=self.progress
         )

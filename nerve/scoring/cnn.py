@@ -9,6 +9,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from torch import nn
 from tqdm import trange
 
+from nerve.scoring.baselines import peak
+
 _BATCH = 64
 _HAS_BFLOAT16 = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 """Where the processor has it, training in it takes half the time."""
@@ -67,6 +69,7 @@ class CNN(ClassifierMixin, BaseEstimator):
         if self.architecture not in _BUILDERS:
             raise ValueError(f"architecture must be one of {', '.join(_BUILDERS)}")
         values = np.asarray(windows, np.float32)
+        self.peak_ = peak(values)
         self.classes_, targets = np.unique(labels, return_inverse=True)
         batches = -(-len(values) // _BATCH)
         with torch.random.fork_rng(devices=[]), torch.enable_grad():
@@ -81,7 +84,7 @@ class CNN(ClassifierMixin, BaseEstimator):
                 for batch in np.array_split(torch.randperm(len(values)).numpy(), batches):
                     optimiser.zero_grad()
                     with torch.autocast("cpu", enabled=_HAS_BFLOAT16):
-                        logits = module(torch.tensor(values[batch])).float()
+                        logits = module(torch.tensor(values[batch]) / self.peak_).float()
                     nn.functional.cross_entropy(logits, torch.tensor(targets[batch])).backward()
                     optimiser.step()
                     schedule.step()
@@ -90,7 +93,7 @@ class CNN(ClassifierMixin, BaseEstimator):
 
     @torch.no_grad()
     def predict(self, windows: ArrayLike) -> np.ndarray:
-        batches = torch.tensor(np.asarray(windows, np.float32)).split(_BATCH)
+        batches = (torch.tensor(np.asarray(windows, np.float32)) / self.peak_).split(_BATCH)
         return self.classes_[torch.cat([self.module_(x).argmax(dim=1) for x in batches]).numpy()]
 
     @property

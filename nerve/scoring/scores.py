@@ -63,7 +63,7 @@ class Scores(Shown):
 
 class Result(NamedTuple):
     protocol: str
-    """One of "pooled", "per-subject" and "leave-one-out"."""
+    """Such as "pooled", "per-subject", "leave-one-out" or "cross-trial"."""
     subject: str
     """Whose windows were the test set, or "all"."""
     model: str
@@ -86,6 +86,7 @@ def resampled_f1(labels: ArrayLike, *predictions: ArrayLike) -> np.ndarray:
 
 
 def score(labels: ArrayLike, predicted: ArrayLike) -> Scores:
+    """Each class's precision, recall and F1, from the true labels and the predicted ones."""
     classes = np.union1d(labels, predicted)
     precision, recall, f1, _ = precision_recall_fscore_support(
         labels, predicted, labels=classes, zero_division=0

@@ -1,9 +1,11 @@
+from . import amplitudes as amplitudes
 from .contacts import find_bad_contacts as find_bad_contacts
 from .contacts import repair_contacts as repair_contacts
 from .delay import estimate_delay as estimate_delay
 from .extractor import Extractor as Extractor
 from .filtering import Bandpass as Bandpass
 from .filtering import bandpass as bandpass
+from .front_ends import Amplitudes as Amplitudes
 from .steps import cut_windows as cut_windows
 from .steps import delay_and_add as delay_and_add
 from .steps import envelopes as envelopes

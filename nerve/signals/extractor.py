@@ -1,6 +1,7 @@
 """Windows from a stream of raw samples, the same however the stream is cut into chunks."""
 
 import math
+import warnings
 from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from nerve.signals.preprocessing import Preprocessing
 from nerve.signals.running import Running
 
 _NOISE_SECONDS = 10
+_FEW_ARTEFACTS = 20
 
 
 class Found(NamedTuple):
@@ -34,6 +36,7 @@ class Extractor:
         self.settings = settings
         self.artefacts = 0
         """How many events were rejected so far."""
+        self._name, self._kept = name, 0
         self._conditioner = Conditioner(settings, name)
         self._picker = _Events(settings) if settings.mode == "events" else _Grid(settings)
         self._recent = np.empty((0, settings.contacts), np.float32)
@@ -53,8 +56,12 @@ class Extractor:
         self._ended = last
         centres = self._picker.pick(self._recent, self._origin, last)
         centres, windows = steps.cut_windows(self._recent, centres, self.settings.length)
-        kept = self._are_usable(windows)
-        found = Found(centres[kept] + self._origin, self._as_input(windows[kept]))
+        kept = self._are_usable(centres, windows)
+        centres, windows = centres[kept] + self._origin, windows[kept]
+        found = Found(
+            centres, windows if self.settings.mode == "fixed" else steps.normalize(windows)
+        )
+        self._kept += len(centres)
         spent = int(np.clip(self._picker.needed_from - self._origin, 0, len(self._recent)))
         self._recent, self._origin = self._recent[spent:], self._origin + spent
         return found
@@ -63,26 +70,39 @@ class Extractor:
         """End the stream, and give the windows that were waiting for more of it."""
         return self.push(self._recent[:0], last=True)
 
-    def _are_usable(self, windows: np.ndarray) -> np.ndarray:
+    def _are_usable(self, centres: np.ndarray, windows: np.ndarray) -> np.ndarray:
         settings = self.settings
-        if settings.mode == "fixed":  # zeros stand in while no contact is live
+        if not isinstance(self._picker, _Events):  # zeros stand in while no contact is live
             return np.asarray(windows.any(axis=(1, 2)))
-        if settings.artefact is None:
+        if settings.artefact is None or not len(windows):
             return np.ones(len(windows), np.bool_)
-        artefacts = steps.find_artefacts(windows, settings.rings, settings.artefact)
+        limit: ArrayLike = settings.artefact
+        if settings.artefact == "auto":
+            limit = self._picker.noise_at(centres) * (settings.headroom or np.inf)
+        artefacts = steps.find_artefacts(windows, settings.rings, limit)
         self.artefacts += int(artefacts.sum())
         return ~artefacts
 
-    def _as_input(self, windows: np.ndarray) -> np.ndarray:
-        if self.settings.mode == "events":
-            return steps.normalize(windows)
-        return self.settings.standardize(steps.envelopes(windows))
-
     def run(self, recording: Recording) -> Iterator[Found]:
-        """Push a whole recording, a second at a time, and flush."""
+        """Push a whole recording, in the units of the settings, and flush."""
         self.settings.check(recording)
-        yield from map(self.push, recording.chunks(self.settings.samples(1)))
+        gain = np.float32(self.settings.gain(recording.units, recording.name))
+        for chunk in recording.chunks(self.settings.samples(1)):
+            yield self.push(chunk if gain == 1 else chunk * gain)
         yield self.flush()
+        self._check_artefacts()
+
+    def _check_artefacts(self) -> None:
+        """Raise if a limit that nobody chose rejects many events."""
+        dropped, limit = self.artefacts, self.settings.artefact
+        said = f"{self._name}: {dropped} of {dropped + self._kept} events are taken for artefacts"
+        if limit == "auto" and dropped > max(_FEW_ARTEFACTS, self._kept / 3):
+            raise ValueError(f"{said}, which is too many to trust; give the artefact limit")
+        if limit != "auto" and dropped > self._kept:
+            warnings.warn(
+                f"{said}, at {limit} {self.settings.units}; raise that limit if they are nerve",
+                stacklevel=2,
+            )
 
 
 class _Events:
@@ -99,6 +119,7 @@ class _Events:
         self._running = Running(settings.samples(1), self._measure_threshold, math.isfinite)
         self._measured = self._decided = 0
         self._thresholds = np.empty(0)  # of the samples from `_decided` on
+        self._applied = np.empty(0)  # of the samples of the latest `recent`
 
     @property
     def needed_from(self) -> int:
@@ -119,7 +140,12 @@ class _Events:
         thresholds = np.full(len(summed), np.inf)
         thresholds[start : start + count] = self._thresholds[:count]
         self._thresholds, self._decided = self._thresholds[count:], self._decided + count
+        self._applied = thresholds
         return steps.find_events(summed, thresholds, self._spacing)
+
+    def noise_at(self, centres: np.ndarray) -> np.ndarray:
+        """The noise's standard deviation at some of those that `pick` has just given."""
+        return self._applied[centres] / self._settings.threshold
 
     def _measure_threshold(self, second: np.ndarray) -> float:
         if np.count_nonzero(second) > 0.9 * len(second):  # or else no contact was live

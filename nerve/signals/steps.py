@@ -91,12 +91,15 @@ def cut_windows(
     return starts + lead, values[starts[:, None] + np.arange(length)]
 
 
-def find_artefacts(windows: np.ndarray, rings: int = 7, limit: float = 15) -> np.ndarray:
-    """Which windows are too large to be nerve, on the middle ring or on any one contact."""
+def find_artefacts(windows: np.ndarray, rings: int = 7, limit: ArrayLike = 15) -> np.ndarray:
+    """Which windows are too large to be nerve, on the middle ring or on any one contact.
+
+    `limit` is one value, or one for each window.
+    """
     count, length, contacts = windows.shape
     middle = ring_average(windows.reshape(-1, contacts), rings)[:, rings // 2]
     on_ring = np.abs(middle).reshape(count, length).max(axis=1) > limit
-    return on_ring | (_peaks(windows) > _CONTACT_ARTEFACT * limit)
+    return on_ring | (_peaks(windows) > _CONTACT_ARTEFACT * np.asarray(limit))
 
 
 def normalize(windows: np.ndarray) -> np.ndarray:
@@ -108,9 +111,8 @@ def normalize(windows: np.ndarray) -> np.ndarray:
 def envelopes(windows: ArrayLike, steps: int = 25) -> np.ndarray:
     """Each window's log amplitudes, held for `steps` steps: (n, steps, 3 * channels).
 
-    They are each channel's mean size, its RMS and its slope's mean size. Unlike `normalize` they
-    keep amplitude, which is most of what a cuff of few contacts can tell. A lone channel has no
-    pattern across contacts, so it also gets the last two over the first: how spiky and fast it is.
+    They are each channel's mean size, its RMS and its slope's mean size. A lone channel also gets
+    the last two over the first. Decoders of fixed windows in format version 1 take these.
     """
     values = np.asarray(windows, np.float64)
     if values.ndim != 3 or values.shape[1] < 2:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 import nerve
+from nerve.signals.front_ends import Envelopes, Unscaled
 from nerve.signals.preprocessing import Preprocessing
 from simulate import archive, writing
 from simulate.display import Parts, Shown, Table, count, shape
@@ -18,8 +19,9 @@ from simulate.display import Parts, Shown, Table, count, shape
 if TYPE_CHECKING:
     from simulate.pictures import Picture
 
-_COLUMNS = ("values", "labels", "subjects", "recordings", "trials", "times", "held_out")
-_TEXT = ("labels", "subjects", "recordings")
+_TEXT = ("labels", "subjects", "recordings", "repetitions")
+_COLUMNS = ("values", *_TEXT, "trials", "times", "held_out")
+_MOST_BYTES = 2**34
 
 
 @dataclass(eq=False, repr=False)
@@ -27,7 +29,7 @@ class Windows(Shown):
     """Every array has one entry a window. Index the set as you would an array."""
 
     values: np.ndarray
-    """(n, time, channels)."""
+    """Filtered samples, (n, time, channels). An event's are divided by their largest magnitude."""
     labels: np.ndarray
     """Empty text where the recording has none."""
     subjects: np.ndarray
@@ -38,9 +40,23 @@ class Windows(Shown):
     """Of each window's middle, in seconds from the start of its recording; NaN if unknown."""
     held_out: np.ndarray
     """Whether it came marked as part of a test set."""
+    repetitions: np.ndarray
+    """The data set's own name for its trial's repetition, or empty text."""
     preprocessing: Preprocessing | None = None
     """None for windows that were made elsewhere."""
     simulated: bool = False
+    artefacts: int = 0
+    """How many events of the whole recordings were rejected as too large."""
+
+    def __post_init__(self) -> None:
+        if (envelopes := self._envelopes) and envelopes.mean is None:
+            self.values = self.values.view(Unscaled)
+
+    @property
+    def _envelopes(self) -> Envelopes | None:
+        """What made the values, if they are not samples but the envelopes of format version 1."""
+        settings = self.preprocessing
+        return Envelopes.of(self.values.shape[1:], vars(settings)) if settings else None
 
     @classmethod
     def from_arrays(
@@ -53,6 +69,7 @@ class Windows(Shown):
         trials: ArrayLike | None = None,
         times: ArrayLike = np.nan,
         held_out: ArrayLike = False,
+        repetitions: ArrayLike = "",
         **details: Any,
     ) -> "Windows":
         """One value stands for every window. With no `trials`, each window is its own."""
@@ -73,6 +90,7 @@ class Windows(Shown):
             column(np.arange(len(values)) if trials is None else trials, np.int64),
             column(times, float),
             column(held_out, bool),
+            column(repetitions, str),
             **details,
         )
 
@@ -82,7 +100,7 @@ class Windows(Shown):
         columns: dict[str, Any] = {
             name: np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS
         }
-        return replace(parts[0], **columns)
+        return replace(parts[0], **columns, artefacts=sum(part.artefacts for part in parts))
 
     def __len__(self) -> int:
         return len(self.values)
@@ -101,6 +119,8 @@ class Windows(Shown):
         yield f"{size} (time x inputs), from {subjects}" + " (simulated)" * self.simulated
         rows = [(name or "(no label)", int(np.sum(self.labels == name))) for name in self.classes]
         yield Table(("Class", "Windows"), rows, most=12)
+        if self.artefacts:
+            yield f"Left out: {count(self.artefacts, 'artefact')}"
 
     def plot(self, index: int | None = None) -> "Picture":
         """One window on the unrolled cuff or, by default, each class's mean."""
@@ -117,14 +137,14 @@ class Windows(Shown):
         return nerve.plots.cuff(shown, rings, title + " (simulated)" * self.simulated)
 
     def standardized(self, by: Preprocessing | None = None) -> "Windows":
-        """Envelopes at the mean and scale in `by`, or else at their own. Events stay as they are.
+        """The envelopes of a version 1 archive, at the mean and scale in `by` or at their own.
 
-        The result's `preprocessing` does the same to new recordings.
+        Any other windows stay as they are: a decoder does its own scaling.
         """
         own = self.preprocessing
-        if own is None or own.mode == "events":
+        if own is None or not self._envelopes:
             return self
-        values = self.values
+        values = np.asarray(self.values)
         if own.mean is not None:
             values = values * np.array(own.scale, np.float32) + np.array(own.mean, np.float32)
         if by is None:
@@ -132,20 +152,36 @@ class Windows(Shown):
             mean, scale = mean.tolist(), np.where(spread > 1e-4, spread, 1).tolist()
             by = replace(own, mean=tuple(mean), scale=tuple(scale))
         settings = replace(own, mean=by.mean, scale=by.scale)
-        return replace(self, values=settings.standardize(values), preprocessing=settings)
+        if by.mean is not None:
+            values = (values - np.array(by.mean, np.float32)) / np.array(by.scale, np.float32)
+        return replace(self, values=values, preprocessing=settings)
 
     def save(self, path: str | Path, *, seed: int = 0, overwrite: bool = False) -> None:
         save_windows([self], path, seed=seed, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: str | Path) -> "Windows":
-        saved = archive.load(path, "windows")
-        settings = saved.settings["preprocessing"]
-        return cls.from_arrays(
-            **saved.data,
-            preprocessing=Preprocessing.from_dict(settings) if settings else None,
-            simulated=saved.settings["simulated"],
-        )
+        with archive.reading(path, "windows") as saved:
+            settings = saved.settings["preprocessing"]
+            return cls.from_arrays(
+                **saved.data,
+                preprocessing=Preprocessing.from_dict(settings) if settings else None,
+                simulated=saved.settings["simulated"],
+                artefacts=saved.settings.get("artefacts", 0),
+            )
+
+
+def joined(parts: Iterable[Windows]) -> Windows:
+    """`Windows.concatenate`, which stops as soon as the parts are too many to hold."""
+    kept, size = [], 0
+    for part in parts:
+        kept.append(part)
+        if (size := size + part.values.nbytes) > _MOST_BYTES:
+            raise ValueError(
+                f"the windows take over {_MOST_BYTES >> 30} GB; give a longer stride, a shorter"
+                " window or fewer recordings"
+            )
+    return Windows.concatenate(kept)
 
 
 def save_windows(
@@ -159,11 +195,14 @@ def save_windows(
         settings = {"preprocessing": preprocessing, "simulated": first.simulated}
         with archive.Archive("windows", seed, settings).growing(path) as file:
             datasets = {name: _growing(file, name, getattr(first, name)) for name in _COLUMNS}
+            artefacts = 0
             for part in _made_ahead(first, parts):
+                artefacts += part.artefacts
                 for name, dataset in datasets.items():
                     column, start = getattr(part, name), len(dataset)
                     dataset.resize(start + len(part), axis=0)
                     dataset[start:] = column.astype(object) if name in _TEXT else column
+            file["settings"].attrs["artefacts"] = artefacts
 
 
 def _made_ahead(first: Windows, rest: Iterator[Windows]) -> Iterator[Windows]:

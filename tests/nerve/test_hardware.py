@@ -228,7 +228,7 @@ def test_the_benchmark_gives_two_calls_that_agree(decoder):
 
 @pytest.mark.skipif(not EMG.is_dir(), reason="the forearm EMG is not in ../shared/data")
 def test_real_emg_keeps_its_score():
-    train, test = forearm(EMG, validate=False)
+    train, test = forearm(EMG)
     decoder = nerve.fit_decoder(train, hidden=(48, 48), epochs=20, learning_rate=3e-3)
     models = decoder, decoder.quantize(), decoder.quantize(first_layer="shift")
     floats, eight, shifts = (

@@ -47,15 +47,6 @@ def test_ten_trials_split_seven_to_three_and_the_papers_split_mixes_them():
     assert set(train.trials) == set(test.trials)
 
 
-def test_the_test_set_has_no_say_in_the_scaling():
-    windows = labelled(10)
-    windows.values[windows.trials % 10 >= 7] += 100
-    train, test = nerve.split(windows)
-    np.testing.assert_allclose(train.values[:, -1].mean(axis=0), 0, atol=1e-4)
-    assert test.values.min() > 30
-    assert test.preprocessing == train.preprocessing
-
-
 @pytest.mark.parametrize(("sizes", "message"), [((9,), "two classes"), ((40, 1), "too few")])
 def test_a_split_that_cannot_be_made_says_why(sizes, message):
     with pytest.raises(ValueError, match=message):

@@ -213,8 +213,8 @@ def test_fixed_windows_lie_inside_their_stretches_and_keep_amplitude():
     stretches = [Stretch(1000, 9000, "soft"), Stretch(22_000, 26_000, "hard")]
     windows = nerve.extract(nerve.Recording.from_array(values, 20_000, stretches=stretches))
     assert windows.labels.tolist() == ["soft"] * 13 + ["hard"] * 5
-    gain = windows.values[13:, -1, :3].mean() - windows.values[:13, -1, :3].mean()
-    assert gain == pytest.approx(np.log(3), abs=0.05)
+    assert windows.values.shape[1:] == (2000, 1)
+    assert windows.values[13:].std() / windows.values[:13].std() == pytest.approx(3, rel=0.05)
 
 
 def test_windows_survive_their_archive(tmp_path, raw):

@@ -7,12 +7,19 @@ import nerve
 from experiments.figures.study import Study
 
 PAPER_F1 = 0.89
+_PAPER_ARTEFACT = 15.0  # uV
 
 
 def recordings(study: Study) -> Any:
     if study.use("data"):
         return nerve.read_folder(study.setup.data, **study.setup.reading)  # type: ignore[arg-type]
     return nerve.simulate_cuff(study.use("rats"), study.use("trials"), study.seed)
+
+
+def signal(study: Study, recording: Any) -> dict[str, Any]:
+    """The options of pre-processing, with the paper's artefact limit where units allow it."""
+    limit = {"artefact": _PAPER_ARTEFACT} if recording.units == "uV" else {}
+    return limit | study.setup.signal
 
 
 def windows(study: Study) -> Any:
@@ -22,9 +29,8 @@ def windows(study: Study) -> Any:
         raise ValueError(f"--{next(iter(unused))} is for raw data, and {folder} holds windows")
     if not found:
         raw = recordings(study)
-        found = study.remembered(
-            "windows", lambda: nerve.extract(raw, progress=True, **study.setup.signal)
-        )
+        settings = signal(study, raw[0])
+        found = study.remembered("windows", lambda: nerve.extract(raw, progress=True, **settings))
     study.settings["simulated"] = found.simulated
     return found
 
@@ -35,7 +41,8 @@ def subjects(study: Study) -> list[str]:
 
 def sets(study: Study, subject: str | None) -> tuple[Any, Any]:
     """One subject's training and test sets, or with None those of all."""
-    from nerve.scoring.evaluation import CONFOUNDED, SPLITS, confounded
+    from nerve.scoring.evaluation import confounded
+    from nerve.scoring.report import CONFOUNDED, SPLITS
 
     found = windows(study)
     found = found if subject is None else found[found.subjects == subject]
@@ -61,9 +68,10 @@ def kept(study: Study, name: str, train: Any, fit: Callable[[], Any]) -> Any:
 
 def decoder(study: Study, train: Any, pruned: int = 0) -> Any:
     """The paper's decoder, less `pruned` percent of its weights."""
-    whole = kept(
-        study, "decoder", train, lambda: nerve.fit_decoder(train, seed=study.seed, progress=True)
-    )
+    # The paper has no fixed windows, so those get the front end that suits them.
+    paper = not (train.preprocessing and train.preprocessing.mode == "fixed")
+    options = {"seed": study.seed, "paper": paper, "progress": True}
+    whole = kept(study, "decoder", train, lambda: nerve.fit_decoder(train, **options))
     if not pruned:
         return whole
     whole.progress, data = True, (train.values, train.labels)

@@ -39,7 +39,7 @@ def compare(study: Study) -> tuple[dict[str, dict[str, float]], dict[str, np.nda
 
 
 def _models(study: Study, train: Any) -> Iterator[tuple[str, Any]]:
-    from nerve.scoring.evaluation import BASELINES
+    from nerve.scoring.models import BASELINES
 
     def cnn(kind: str) -> Any:
         return BASELINES[kind](seed=study.seed, progress=True).fit(train.values, train.labels)

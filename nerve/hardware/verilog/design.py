@@ -30,7 +30,7 @@ class Core(wiring.Component):
     """Takes samples a channel at a time, and gives each step's spikes and each window's label."""
 
     def __init__(self, chip: Chip, lanes: int) -> None:
-        self._steps, self._classes = chip.window_shape_[0], len(chip.classes_)
+        self._steps, self._classes = chip.input_shape[0], len(chip.classes_)
         parts = zip(list(chip.network.layers)[1:], chip.layers, layouts(chip, lanes), strict=True)
         self._stages = {
             name: _Stage(layer, k, layout, chip.widths, self._steps)

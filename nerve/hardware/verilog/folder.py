@@ -78,7 +78,7 @@ def _files(chip: Chip, windows: np.ndarray | None, lanes: int, seed: int) -> dic
         layers[name] |= layout._asdict() | {
             kind: {"width": rom.width, "depth": len(rom.words)} for kind, rom in layout.roms.items()
         }
-    steps, channels = chip.window_shape_
+    steps, channels = chip.input_shape
     simulated = bool((chip.preprocessing or {}).get("simulated"))
     summary = {
         "classes": chip.classes_.tolist(),
@@ -89,6 +89,7 @@ def _files(chip: Chip, windows: np.ndarray | None, lanes: int, seed: int) -> dic
         "nonzero_weights": nonzero_weights(chip.network),
         "memory_bits": memory_bits(chip, lanes),
         "layers": layers,
+        "front_end": chip.front_end_.to_dict(),
         "converter": chip.converter._asdict(),
         "preprocessing": chip.preprocessing,
     }

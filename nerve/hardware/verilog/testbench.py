@@ -89,7 +89,7 @@ _NOISE_WINDOWS = 4
 
 def testbench_files(chip: Chip, windows: np.ndarray | None, seed: int) -> dict[str, str]:
     """The vectors are the windows, or else noise, and then four that are made to saturate."""
-    (steps, channels), converter = chip.window_shape_, chip.converter
+    (steps, channels), converter = chip.input_shape, chip.converter
     rails, rng = (converter.lowest, converter.highest), np.random.default_rng(seed)
     if windows is None:
         samples = rng.integers(*rails, (_NOISE_WINDOWS, steps, channels), endpoint=True)
