@@ -44,7 +44,7 @@ _MOST_EPOCHS = 200
 _MOST_WEIGHTS, _MOST_ASKED_EPOCHS = 50_000_000, 100_000
 _OUTPUT_BIAS = 0.2  # outputs start out firing, so that their counts can move both ways
 _CALIBRATING = 200  # the most windows of a class that are set aside for the confidence
-_ADAPTING = 0.25  # of the length and of the learning rate of `fit`
+_ADAPTING_UPDATES = 150
 
 
 class Decoder(Shown, Watched, Labelling, ClassifierMixin, BaseEstimator):
@@ -191,11 +191,9 @@ class Decoder(Shown, Watched, Labelling, ClassifierMixin, BaseEstimator):
                 f"adapting without {missing} would make the decoder forget them;"
                 " give a trial of every class"
             )
-        adapted, full = deepcopy(self), self.schedule(inputs)
-        schedule = full._replace(
-            epochs=max(1, round(_ADAPTING * full.epochs)),
-            learning_rate=_ADAPTING * full.learning_rate,
-        )
+        adapted, schedule = deepcopy(self), self.schedule(inputs)
+        enough = _ADAPTING_UPDATES // -(-len(inputs) // schedule.batch_size)
+        schedule = schedule._replace(epochs=int(np.clip(enough, 4, _MOST_EPOCHS)))
         rng, fold = np.random.default_rng([seed, 2]), choice.folds(targets, trials)
         adapted._learn(inputs, targets, fold, schedule, self._focus(inputs, targets), rng)
         # A few trials agree with one another too well to justify more confidence.
