@@ -20,6 +20,8 @@ from .options import Options
 from .recording import Recording
 
 _KOH_MIXED = re.compile(r"dorsi-plantar_\d{6}_\d{6}\.rhd", re.I)
+_OPENING = 2**11
+"""Samples."""
 _SOURCES = {"rate": "rate", "units": "units", "channels": "channels", "trials": "trials"}
 _SOURCES |= {"named": "label", "subject": "subject", "trial": "trial", "subset": "set"}
 _SHOWN = ("format", "rate", "units", "seconds", "channels", "trials", "label", "subject", "trial")
@@ -52,7 +54,7 @@ class Description(Shown):
         found = [entry.recording for entry in self.entries if entry.recording]
         for recording in found:
             # Most damage shows at one end or the other, so it is reported before any long work.
-            next(recording.chunks())
+            recording.source(0, _OPENING)
             recording.source(recording.samples - 1, recording.samples)
         return found
 
@@ -175,10 +177,11 @@ def _open_folder(
 ) -> list[Entry]:
     table = options.events and Path(options.events).expanduser().resolve()
     likely = [each for each in files.candidates(paths) if not table or each.resolve() != table]
-    recordings, notes = without_notes(likely)
+    alone = bool(table) and len(list(without_notes(likely))) == 1
+    notes: dict[Path, str] = {}
+    opened = {path: open_file(path, options, alone=alone) for path in without_notes(likely, notes)}
     entries = []
-    for path in recordings:
-        found = open_file(path, options, alone=len(recordings) == 1)
+    for path, found in ((path, opened[path]) for path in likely if path in opened):
         if len(found) == 1 and isinstance(found[0].problem, NoRecording) and not found[0].recording:
             notes[path] = "no signal in it"
         else:

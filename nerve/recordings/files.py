@@ -86,7 +86,7 @@ def _events_tables(folder: Path, version: int) -> dict[str, list[Path]]:
 def _has_one_recording(folder: Path, version: int) -> bool:
     from .notes import without_notes
 
-    return len(without_notes(candidates(_files_in(folder)))[0]) <= 1
+    return len(list(without_notes(candidates(_files_in(folder))))) <= 1
 
 
 def _files_in(folder: Path) -> list[Path]:

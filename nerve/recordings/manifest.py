@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import fields, replace
+from difflib import get_close_matches
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -77,9 +78,11 @@ def _options(row: dict[str, str], given: Options, path: Path, where: str) -> Opt
         for name in {"rate", "gain"} & stated.keys():
             stated[name] = _number(stated[name])
         if "channels" in stated:
-            stated["channels"] = parse_channels(stated["channels"].replace(";", ","))
-        if stated.get("trigger", "").isdecimal():
-            stated["trigger"] = int(stated["trigger"])
+            stated["channels"] = parse_channels(
+                stated["channels"].replace(";", ",").removesuffix(".0")
+            )
+        if (trigger := stated.get("trigger", "").removesuffix(".0")).isdecimal():
+            stated["trigger"] = int(trigger)
         if "events" in stated:
             stated["events"] = _file(path, stated["events"])
         options = replace(given, **stated)
@@ -121,10 +124,11 @@ def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
     assert found
     table, header, headings = found
     known = ("file", *_OPTIONS, *_FACTS)
-    if unknown := [each for each in headings if each not in (*known, *_REPORTED)]:
-        raise ValueError(
-            f"{path} has a column '{unknown[0]}'; head it 'notes' or one of {', '.join(known)}"
-        )
+    for heading in (each for each in headings if each not in (*known, *_REPORTED)):
+        for meant in get_close_matches(heading, known, 1, 0.75):  # any other is the user's notes
+            raise ValueError(f"{path} has a column '{heading}'; head it '{meant}', or 'notes'")
+    if twice := [each for each in known if headings.count(each) > 1]:
+        raise ValueError(f"{path} has two columns for the {twice[0]}; keep one")
     columns = {heading: at for at, heading in enumerate(headings) if heading in known}
     if header + 1 == len(table.head):
         raise ValueError(f"{path} lists no recordings; add a row for each, or remove it")

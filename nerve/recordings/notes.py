@@ -1,5 +1,6 @@
 """Telling recordings from the notes and results that lie beside them."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from simulate.archive import kind_of
@@ -12,27 +13,29 @@ _NOTES = "notes"
 _FEWEST_ROWS = 100
 
 
-def without_notes(paths: list[Path]) -> tuple[list[Path], dict[Path, str]]:
-    """The recordings among `paths`, and what each of the others is.
+def without_notes(paths: list[Path], others: dict[Path, str] | None = None) -> Iterator[Path]:
+    """The recordings among `paths`, each as soon as it is certain. `others` gets what the rest are.
 
     A table of few rows is notes, unless it has a long one's headings or there is nothing else.
     """
-    others: dict[Path, str] = {}
+    others = {} if others is None else others
     headings: dict[Path, tuple[str, ...]] = {}
     for path in paths:
-        reader = (kind := formats.format_of(path)) and kind.reader
+        reader, what = (kind := formats.format_of(path)) and kind.reader, ""
         if reader == "hdf5" and (result := kind_of(path)) not in (None, "recording"):
-            others[path] = f"an archive of kind {result}"
+            what = f"an archive of kind {result}"
         elif reader == "text":
             what, headings[path] = _outline(path)
-            if what:
-                others[path] = what
+        if what:
+            others[path] = what
+        else:
+            yield path
     long = {headings[path] for path in headings if path not in others}
     nothing_else = len(others) == len(paths)
     for path in [path for path, what in others.items() if what == _NOTES]:
-        if headings[path] in long or (nothing_else and headings[path]):
+        if headings[path] in long or nothing_else:
             del others[path]
-    return [path for path in paths if path not in others], others
+            yield path
 
 
 def _outline(path: Path) -> tuple[str, tuple[str, ...]]:

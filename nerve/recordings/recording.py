@@ -15,6 +15,9 @@ from simulate.display import Parts, Shown, Table, count
 if TYPE_CHECKING:
     from simulate.pictures import Picture
 
+_CHUNK_VALUES = 2**21
+"""Larger pieces no longer fit the processor's cache."""
+
 
 class Stretch(NamedTuple):
     """Samples `start` up to `stop` belong to one trial of class `label`."""
@@ -96,6 +99,8 @@ class Recording(Shown):
         times = np.arange(first, last) / self.rate
         return nerve.plots.channels(times, self.source(first, last), self.units, self.title)
 
-    def chunks(self, size: int = 2**15) -> Iterator[np.ndarray]:
+    def chunks(self, size: int | None = None) -> Iterator[np.ndarray]:
+        """All of it, `size` samples at a time: by default 32,768, or fewer with many channels."""
+        size = size or max(1, min(2**15, _CHUNK_VALUES // self.channels))
         for start in range(0, self.samples, size):
             yield self.source(start, min(start + size, self.samples))

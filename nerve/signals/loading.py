@@ -24,7 +24,7 @@ def ready_windows(path: str | Path) -> Windows | None:
     if manifest.is_manifest(path / manifest.NAME):
         return None
     folds = find_folds(path)
-    if folds and (raw := next(iter(without_notes(candidates(list(walk(path))))[0]), None)):
+    if folds and (raw := next(without_notes(candidates(list(walk(path)))), None)):
         warnings.warn(
             f"{path} holds Training_Fold files, so raw files such as {raw} are not read;"
             " name a folder without folds to use those",

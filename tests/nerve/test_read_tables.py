@@ -24,6 +24,9 @@ SAVED = {
     "title": lambda text: "Rat 4; left leg,,\n" + text,
     "dated title": lambda text: "2020,,\n" + text,
     "empty columns": lambda text: "".join(f",{line},\n" for line in text.splitlines()),
+    "notes of several lines": lambda text: text.replace("\n", ',"cable; loose\n\n"\n').replace(
+        '"cable; loose\n\n"', "notes", 1
+    ),
     "spaces": lambda text: text.replace(",", " , "),
 }
 
@@ -141,6 +144,7 @@ def test_a_column_of_labels_is_not_signal(tmp_path, heading):
 
 def test_words_are_classes_and_repetitions_part_trials(tmp_path):
     words, counter = np.repeat(["", "fist", "fist", "rest"], 100), np.repeat([1, 2], 200)
+    words[150] = "FIST"
     text = table(who=["Ann"] * 400, a=NOISE, label=words, repetition=counter, subject=[7] * 400)
     recording = signal(tmp_path, text, rate=100)
     assert recording.stretches == [(100, 200, "fist"), (200, 300, "fist"), (300, 400, "rest")]
@@ -203,7 +207,6 @@ def test_workbooks(tmp_path):
 @pytest.mark.parametrize("seed", range(6))
 def test_any_span_of_a_table_in_many_blocks_is_what_was_written(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(tables, "_BLOCK_BYTES", 700)
-    monkeypatch.setattr(tables, "_BLOCK_BYTES_A_COLUMN", 1)
     random, values = np.random.default_rng(seed), np.c_[NOISE, NOISE[::-1]]
     separator, newline = ",;\t "[seed % 4], ["\n", "\r\n", "\r"][seed % 3]
     lines = table(t=np.arange(400) / 1000, a=values[:, 0], b=values[:, 1]).replace(",", separator)

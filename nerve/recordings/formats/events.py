@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import vocabulary
-from .tables import Body, Row, Table, tables_in
+from .tables import Body, Row, Table, is_number, tables_in
 from .track import Event, listing
 from .vocabulary import SECONDS, is_named, split_unit
 
@@ -32,7 +32,8 @@ class Trials(NamedTuple):
 def lists_trials(table: Table) -> bool:
     """Whether its headings name a start, and an end or a class."""
     others = "|".join(_COLUMNS[role] for role in ("stop", "duration", "label"))
-    return any(_named(row, _COLUMNS["start"]) and _named(row, others) for row in table.head[:10])
+    rows = (row for row in table.head[:10] if not any(map(is_number, row.cells)))
+    return any(_named(row, _COLUMNS["start"]) and _named(row, others) for row in rows)
 
 
 def events_of(path: Path, part: str, table: Path, rate: float, *, alone: bool) -> Trials:

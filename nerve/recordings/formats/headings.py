@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from . import vocabulary
@@ -46,6 +47,7 @@ class Layout:
     """Whether comments may follow the last column."""
 
 
+@lru_cache(maxsize=1)
 def read_layout(table: Table) -> Layout:
     first = _first_data_row(table)
     above, data = table.head[:first], table.head[first:]

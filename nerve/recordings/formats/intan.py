@@ -27,13 +27,15 @@ _NOTCH_WIDTH = 10.0
 _NOTCH_SETTLING = 0.5
 """Seconds, after which the filter has forgotten all but 1e-7 of how it began."""
 
+_last_header: list[tuple[bytes, tuple]] = []
+
 
 def tracks(path: Path, options: Options) -> list[Track]:
     magic, read_header, streams = _KINDS[path.suffix.lower()]
     with parsing(path, "an Intan file"):
         if np.fromfile(path, "<u4", 1).tolist() != [magic]:
             raise ValueError("it does not start as one")
-        header, inputs, fields, offset, block_size, _ = read_header(path, "header-attached")
+        header, inputs, fields, offset, block_size, _ = _header(path, read_header)
         block = np.dtype(fields)
     blocks, count = records(path, block, offset)
     amplifiers = [channel for channel in inputs if channel["signal_type"] == _AMPLIFIER]
@@ -76,6 +78,16 @@ def tracks(path: Path, options: Options) -> list[Track]:
     if header["major_version"] < 3 and (notch := _NOTCHES.get(header["notch_filter_mode"])):
         track.source = _notched(track.source, notch, header["sampling_rate"])
     return select([track], options.variables, path)
+
+
+def _header(path: Path, read_header: Callable[[Path, str], tuple]) -> tuple:
+    """Neo takes 10 ms over a header, and all the files of a session have the same one."""
+    for content, parsed in _last_header:
+        if np.fromfile(path, np.uint8, len(content)).tobytes() == content:
+            return parsed
+    parsed = read_header(path, "header-attached")
+    _last_header[:] = [(np.fromfile(path, np.uint8, parsed[3]).tobytes(), parsed)]
+    return parsed
 
 
 def _board_input(channel: dict[str, Any], stream: str, blocks: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from .track import parsing
 
 _HEAD_LINES, _HEAD_NUMBERS, _HEAD_BYTES = 1000, 30, 2**23
 """The head ends after so many lines, so many in a row that start with a number, or bytes."""
-_BLOCK_BYTES, _BLOCK_BYTES_A_COLUMN, _MOST_BLOCK_BYTES = 2**20, 2**16, 2**26
+_BLOCK_BYTES = 2**23
 _NUMBER = re.compile(
     r"[-+\N{MINUS SIGN}]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE
 )
@@ -44,7 +44,7 @@ class Block(NamedTuple):
     """Whether it has no empty rows."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Table:
     """A text file or a sheet, or the bytes from `start` to `stop` of one."""
 
@@ -140,10 +140,6 @@ class Body:
         frame = self._parse(self._bytes(block), block, dict.fromkeys(columns, pl.String))
         return frame.select(pl.all().str.strip_chars(' \t\r"').fill_null(""))
 
-    def numbers(self, block: int, types: dict[int, type[pl.DataType]]) -> pl.DataFrame:
-        """Those columns, each as its type. A cell that is not a number is null."""
-        return _cached_numbers(self, block, tuple(types.items()))
-
     def column(self, column: int) -> np.ndarray:
         """All of one column as float64, with NaN for what is not a number."""
         blocks = (self.numbers(at, {column: pl.Float64}) for at in range(len(self.blocks)))
@@ -167,7 +163,8 @@ class Body:
             " finite number; write one, with the file's decimal mark and no thousands separator"
         )
 
-    def _numbers(self, block: int, types: dict[int, type[pl.DataType]]) -> pl.DataFrame:
+    def numbers(self, block: int, types: dict[int, type[pl.DataType]]) -> pl.DataFrame:
+        """Those columns, each as its type. A cell that is not a number is null."""
         content = self._bytes(block)
         if not (self._decimal_comma and b"." in content):
             try:
@@ -199,7 +196,7 @@ class Body:
         except pl.exceptions.PolarsError as error:
             raise _UnreadCell(f"{self.table} has a stray quotation mark; remove it") from error
         if len(frame) != self.blocks[block].rows:
-            raise ValueError(f"{self.table} has a cell of several lines; keep each to one line")
+            raise ValueError(f"{self.table} has a stray quotation mark; remove it")
         extra = frame[str(self.width)]
         if not self._remark and extra.null_count() < len(extra):
             for row in (extra.str.strip_chars() != "").arg_true()[:1]:
@@ -236,8 +233,7 @@ class Body:
         return (other if marked else usual) == ","
 
     def _scan(self, first: Row) -> Iterator[Block]:
-        # Polars spends some time on each column of each block, so wide tables get large blocks.
-        size = min(max(_BLOCK_BYTES, _BLOCK_BYTES_A_COLUMN * self.width), _MOST_BLOCK_BYTES)
+        size = _BLOCK_BYTES
         line, offset, stop = first.line, first.offset, self.table.stop or 0
         with self.table.open() as stream:
             while offset < stop:
@@ -259,6 +255,10 @@ class Body:
         filled, stops = ~np.isin(codes[starts], list(_BLANK)), np.append(starts[1:], len(codes))
         for at in np.flatnonzero(~filled):
             filled[at] = bool(content[starts[at] : stops[at]].strip(_BLANK))
+        if b'"' in content:
+            filled[_is_quoted(codes, starts, self.table.separator)] = (
+                False  # the rest of a cell of several lines
+            )
         return filled
 
     def _stored(self, block: Block) -> bytes:
@@ -270,6 +270,10 @@ class Body:
         block, newline = self.blocks[at], self.table.newline
         content = self._stored(block).removeprefix(b"\xef\xbb\xbf")
         if not block.tidy:
+            codes = np.frombuffer(content, np.uint8).copy()
+            breaks = np.flatnonzero(codes == ord(newline))
+            codes[breaks[_is_quoted(codes, breaks, self.table.separator)]] = ord(" ")
+            content = codes.tobytes()
             content = newline.join(line for line in content.split(newline) if line.strip(_BLANK))
         if self.table.separator == " ":
             content = newline.join(b"\t".join(line.split()) for line in content.split(newline))
@@ -280,13 +284,14 @@ class _UnreadCell(ValueError):
     pass
 
 
-@lru_cache(maxsize=2)  # one read may end, and the next begin, in the same block
-def _cached_numbers(body: Body, block: int, types: tuple) -> pl.DataFrame:
-    return body._numbers(block, dict(types))
-
-
 def tables_in(path: Path) -> list[Table]:
     """The file's one table, or a workbook's sheets that are not empty."""
+    status = path.stat()
+    return _tables_in(path.absolute(), path, (status.st_mtime_ns, status.st_size))
+
+
+@lru_cache(maxsize=1)  # it is looked over, and then read
+def _tables_in(place: Path, path: Path, version: tuple[int, int]) -> list[Table]:
     if path.suffix.lower() == ".xlsx":
         return [Table(path, sheet) for sheet in whole(_sheets_as_text, path)]
     return [Table(path)]
@@ -329,13 +334,25 @@ def _separator(lines: list[str]) -> str:
             continue
         if splits_most([separator in re.sub(r'"[^"]*"', "", line) for line in last]):
             return separator
-    words = [line.split(maxsplit=2) for line in last]
-    if splits_most(
-        [len(x) > 1 and is_number(x[0]) and "," not in x[0][-1] + x[1][0] for x in words]
-    ):
+    if splits_most(list(map(_is_spaced, last))):
         return " "
     # One column with decimal commas: only its heading, which has none, gives it away.
     numbers = [line.strip() for line in lines if is_number(line.strip())]
     headings = [line for line in lines if not is_number(line.strip())]
     one_column = headings and "," not in headings[-1] and all(n.count(",") < 2 for n in numbers)
     return ";" if one_column and any("," in number for number in numbers) else ","
+
+
+def _is_quoted(codes: np.ndarray, places: np.ndarray, separator: str) -> np.ndarray:
+    """Whether each of those bytes lies between quotation marks."""
+    quotes = np.flatnonzero(codes == ord('"'))
+    # A mark in the middle of a cell, as of inches, opens nothing.
+    before = np.where(quotes[::2], codes[quotes[::2] - 1], ord(separator))
+    paired = np.isin(before, list(b'\r\n"' + separator.encode())).all()
+    return (np.searchsorted(quotes, places) % 2 == 1) & paired
+
+
+def _is_spaced(line: str) -> bool:
+    first, second, *_ = *line.split(maxsplit=2), "", ""
+    between = second and (is_number(second) or "," not in second)
+    return is_number(first) and bool(between) and "," not in first[-1] + second[0]

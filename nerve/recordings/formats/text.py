@@ -3,8 +3,10 @@
 import mmap
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,6 +17,15 @@ from .comments import trials_between
 from .headings import Column, Layout, read_layout
 from .tables import Body, Table, tables_in
 from .track import Event, Input, NoRecording, Source, Track, numbered, select
+from .vocabulary import folded
+
+_AHEAD = 2
+"""Blocks that are parsed while the one before them is in use."""
+
+
+class _Parsed(NamedTuple):
+    values: np.ndarray
+    times: np.ndarray
 
 
 def tracks(path: Path, options: Options) -> list[Track]:
@@ -97,22 +108,23 @@ def _track(
     given: float | None,
 ) -> Track:
     signals = [column for column in members if column.role == "signal"]
-    types: dict[int, type[pl.DataType]] = {column.at: pl.Float32 for column in signals}
-    timed = types | {time.at: pl.Float64} if time else types
+    begin = partial(_begin, body, tuple(column.at for column in signals), time and time.at)
 
-    def values(block: int) -> np.ndarray:
-        return body.numbers(block, timed)[:, : len(signals)].to_numpy(order="c")
+    def parsed(block: int) -> _Parsed:
+        return begin(block).result()
 
-    opening = values(0)[:rows]
     if time:
-        clock, check = _clock(body, time, rows, layout.rate or given, timed, opening)
+        clock, check = _clock(body, time, rows, layout.rate or given, parsed)
     else:
-        _refuse_unnamed_time(opening, body.table)
+        _refuse_unnamed_time(parsed(0).values, body.table)
         clock, check = Clock(layout.rate, "title" if layout.rate else ""), lambda block: None
 
     def checked(block: int) -> np.ndarray:
+        if block:  # the first alone may be only a look
+            for coming in range(block, min(block + 1 + _AHEAD, len(body.blocks))):
+                begin(coming)
         check(block)
-        return values(block)
+        return parsed(block).values
 
     def row_of(sample: int) -> int:
         return sample if clock.rows is None else int(clock.rows[sample])
@@ -143,13 +155,28 @@ def _track(
     return track
 
 
+@lru_cache(maxsize=_AHEAD + 3)  # also a file's two ends, and the block that two reads share
+def _begin(body: Body, channels: tuple[int, ...], time: int | None, block: int) -> Future[_Parsed]:
+    worker = ThreadPoolExecutor(1)
+    future = worker.submit(_parse, body, channels, time, block)
+    worker.shutdown(wait=False)
+    return future
+
+
+def _parse(body: Body, channels: tuple[int, ...], time: int | None, block: int) -> _Parsed:
+    types: dict[int, type[pl.DataType]] = dict.fromkeys(channels, pl.Float32)
+    frame = body.numbers(block, types if time is None else types | {time: pl.Float64})
+    times = np.empty(0) if time is None else frame.drop_in_place(str(time)).to_numpy()
+    return _Parsed(frame.to_numpy(order="c"), times)
+
+
 def _clock(
-    body: Body, time: Column, rows: int, given: float | None, types: dict, opening: np.ndarray
+    body: Body, time: Column, rows: int, given: float | None, parsed: Callable[[int], _Parsed]
 ) -> tuple[Clock, Callable[[int], None]]:
     """The clock, and a check that a block keeps to it. Even times need only the two ends."""
 
     def times(block: int) -> tuple[np.ndarray, np.ndarray]:
-        found = body.numbers(block, types)[str(time.at)].to_numpy()[: rows - body.starts[block]]
+        found = parsed(block).times[: rows - body.starts[block]]
         places = body.starts[block] + np.arange(len(found))
         for row in places[~np.isfinite(found)][:1]:
             raise ValueError(body.not_a_number(row, time.at))
@@ -161,6 +188,7 @@ def _clock(
     (first, places), (last, _) = times(0), times(blocks - 1)
     ends, places = np.append(first, last[-1]), np.append(places, rows - 1)
     if not is_even(ends, places):
+        opening = parsed(0).values[:rows]
         held = np.mean((opening[1:] == opening[:-1]).all(axis=1)) > 0.5
         every = np.concatenate([times(block)[0] for block in range(blocks)])
         return read_clock(every, time.unit, given, body.table.path, held=held), lambda block: None
@@ -214,8 +242,10 @@ def _runs(body: Body, at: int, words: list[str]) -> list[tuple[np.ndarray, np.nd
     cells = pl.concat(runs)["value"].unique(maintain_order=True).to_list()
     numbers = {cell: _number(cell) for cell in cells}
     if None in numbers.values():
-        words.extend(["", *body.table.checked([cell for cell in cells if cell not in ("", "0")])])
-        numbers = {word: code for code, word in enumerate(words)} | {"0": 0}
+        spellings = {folded(cell): cell for cell in reversed(body.table.checked(cells))}
+        words.extend(["", *(word for word in spellings.values() if word not in ("", "0"))])
+        codes = {folded(word): code for code, word in enumerate(words)}
+        numbers = {cell: codes.get(folded(cell), 0) for cell in cells}
     return [
         (np.array([numbers[cell] for cell in run["value"]], np.float32), run["len"].to_numpy())
         for run in runs

@@ -1,6 +1,8 @@
 """The names that labs give to columns, variables and units. Letter case never matters."""
 
 import re
+import unicodedata
+from functools import lru_cache
 
 TIME = r"t|(elapsed[ _]?)?times?|time[ _]?stamps?|seconds|.* time series"
 LABEL = (
@@ -25,8 +27,14 @@ _MICROVOLTS |= {"uv": 1.0, "\N{GREEK SMALL LETTER MU}v": 1.0, "microvolt": 1.0}
 _WITH_UNIT = re.compile(r"(.*?)\s*[(\[]([^(\[]*)[)\]]|(.*)[ _/,]\s*(\w+)")
 
 
+@lru_cache(maxsize=2**14)  # a folder's files share their names
 def is_named(name: str, names: str) -> bool:
     return re.fullmatch(names, name.strip(), re.I) is not None
+
+
+def folded(label: str) -> str:
+    """The same for labels that differ only in letter case or in how Unicode spells them."""
+    return unicodedata.normalize("NFKC", label).casefold()
 
 
 def microvolts(unit: str) -> float | None:
@@ -36,7 +44,7 @@ def microvolts(unit: str) -> float | None:
 
 def split_unit(heading: str) -> tuple[str, str]:
     """("a", "mV") from "a (mV)" or "a_mV". Without brackets, only a known unit counts."""
-    heading = " ".join(heading.split())
+    heading = " ".join(unicodedata.normalize("NFKC", heading).split())
     found = _WITH_UNIT.fullmatch(heading)
     if found and found[2] is not None:
         return found[1], found[2].strip()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..entry import Entry
-from ..formats.vocabulary import LABEL, is_named
+from ..formats.vocabulary import LABEL, folded, is_named
 from . import names, patterns
 
 
@@ -60,7 +60,7 @@ def settle(entries: list[Entry], required: bool) -> None:
     spellings: dict[str, str] = {}
 
     def spell(label: str) -> str:
-        return spellings.setdefault(label.casefold(), label)
+        return spellings.setdefault(folded(label), label)
 
     for entry in entries:
         if (recording := entry.recording) is None:
