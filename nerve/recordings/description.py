@@ -189,18 +189,34 @@ def _open_folder(
     used = {entry.options.events for entry in entries}
     notes |= {x: UNUSED_TRIALS for x in paths if files.is_events_table(x) and x not in used}
     passed_over |= notes
+    _check_copies(entries)
     if labelled and options.trigger is None and not table:
-        # Without its trials, a recording's rest would be learnt as its class.
-        unused = {path.parent: path for path, what in notes.items() if what == UNUSED_TRIALS}
-        for entry in entries:
-            near = next((unused[x] for x in entry.path.parents if x in unused), None)
-            if near and entry.recording and not entry.labels and not entry.problem:
-                entry.problem = ValueError(
-                    f"{near} lists trials, but is not named for {entry.name}, which has none; name"
-                    f" it {entry.place.stem}_events{near.suffix}, give it as the events, or give"
-                    " the trigger 'none'"
-                )
+        _check_unused_trials(entries, [x for x, what in notes.items() if what == UNUSED_TRIALS])
     return entries
+
+
+def _check_copies(entries: list[Entry]) -> None:
+    """A recording beside its own export would both train and test."""
+    first: dict[Path, Path] = {}
+    for entry in entries:
+        if (other := first.setdefault(entry.path.with_suffix(""), entry.path)) != entry.path:
+            entry.problem = ValueError(
+                f"{entry.path} may be a copy of {other.name}; move one of them, or list those to"
+                f" read in {manifest.NAME}"
+            )
+
+
+def _check_unused_trials(entries: list[Entry], tables: list[Path]) -> None:
+    """Without its trials, a recording's rest would be learnt as its class."""
+    by_folder = {table.parent: table for table in tables}
+    for entry in entries:
+        near = next((by_folder[x] for x in entry.path.parents if x in by_folder), None)
+        if near and entry.recording and not entry.labels and not entry.problem:
+            entry.problem = ValueError(
+                f"{near} lists trials, but is not named for {entry.name}, which has none; name it"
+                f" {entry.place.stem}_events{near.suffix}, give it as the events, or give the"
+                " trigger 'none'"
+            )
 
 
 def _check_alike(entries: list[Entry]) -> None:

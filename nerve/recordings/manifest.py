@@ -27,7 +27,7 @@ def cells_of(entry: Entry, folder: Path) -> dict[str, Any]:
     listed = isinstance(options.channels, list) and entry.recording is not None
     return {
         "file": _relative(entry.path, folder),
-        "variable": entry.part or ", ".join(options.variables[:1]),
+        "variable": entry.part or (options.variables[0] if len(options.variables) == 1 else None),
         "stream": options.stream,
         "rate": options.rate,
         "units": options.units,

@@ -159,6 +159,7 @@ def test_notes_and_results_may_lie_beside_recordings(tmp_path):
         ("pinch_1.xdf", "XDF:", "not a kind of file that Ranvier reads"),
         ("pinch_1.abf", "ABF2", "not a whole Axon recording"),
         ("pinch_1.csv", "", "is empty"),
+        ("touch_1.txt", "1\n" * 600, r"may be a copy of touch_1\.npy"),
         ("tuch_1_events.csv", "start,stop\n0,0.1\n", "lists trials, but is not named for"),
         ("protocol.txt", "onset\tlabel\n0\ta\n", "lists trials, but is not named for"),
     ],

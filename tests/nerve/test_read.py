@@ -223,9 +223,9 @@ def test_folds(tmp_path, save):
 def test_reading_a_long_file_leaves_none_of_it_in_memory(tmp_path):
     values = np.zeros((600_000, 32), np.int16)  # 38 MB
     write_rhd(tmp_path / "a.rhd", values)
-    write_nsx(tmp_path / "a.ns5", {0: values})
-    write_npy(tmp_path / "a.npy", values)
-    write_h5(tmp_path / "a.h5", values)
+    write_nsx(tmp_path / "b.ns5", {0: values})
+    write_npy(tmp_path / "c.npy", values)
+    write_h5(tmp_path / "d.h5", values)
     script = """if True:
         import re, sys, h5py, neo.rawio, nerve
         peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])

@@ -174,7 +174,7 @@ def test_nwb_triggers_keep_their_own_clock_and_scale(tmp_path):
         "emg": {"data": VALUES, "timestamps": stamps},
         "late": {"data": ON, "timestamps": stamps + 0.1},
         "slow": {"data": ON[::4] + 7, "offset": -7.0, "rate": 250.0, "starting_time": 5.0},
-        "edges": {"data": [2, 0], "timestamps": [5.5, 5.75]},
+        "edges": {"data": [2, 0, 1, 0], "timestamps": [5.5, 5.75, 6.0, 6.1]},
     }.items():
         file.add_acquisition(pynwb.TimeSeries(name=name, unit="V", **about))
     file.add_invalid_time_interval(7.0, 8.0)
@@ -186,7 +186,7 @@ def test_nwb_triggers_keep_their_own_clock_and_scale(tmp_path):
 
     assert trials("late") == [(612, 1124, "1"), (1636, 2000, "1")]
     assert trials("slow") == [(512, 1024, "1"), (1536, 2000, "1")]
-    assert trials("edges") == [(500, 750, "2")]
+    assert trials("edges") == [(500, 750, "2"), (1000, 1100, "1")]
     assert nerve.read(path, variable="emg", label="x").stretches == [(0, 2000, "x")]
 
 
@@ -221,6 +221,7 @@ def test_each_element_of_a_struct_array_is_a_recording(tmp_path, version):
             {"gain": 0.25},
             250,
         ),
+        ({"rate": 50, "t": np.arange(2048) / 500}, "does not fit its times", {"rate": 500}, 1),
         ({"frequency": 50}, "frequency = 50, which may be", {"rate": 500}, 1),
         ({"fs": 500, "rate": 50}, r"several rates \(fs = 500, rate = 50", {"rate": 500}, 1),
         ({"t": np.arange(2048) * 2}, "no unit, which is 0.5 Hz .* 500 Hz in ms", {"rate": 500}, 1),
@@ -251,6 +252,13 @@ def test_labcharts_matlab_export(tmp_path, version):
     write_mat(path, variables, version)
     _, second = nerve.read_folder(path, labelled=False, stream="2000")
     assert_array_equal(second.signal, 1000 * np.arange(2048, 4096).reshape(2, -1).T)
+
+
+@pytest.mark.parametrize("kind", [object, str])
+def test_a_matlab_array_of_words_marks_trials(tmp_path, kind):
+    words = np.array(["open", "fist"], kind)[ON]
+    savemat(tmp_path / "a.mat", {"emg": VALUES, "fs": 1000, "labels": words})
+    assert nerve.read(tmp_path / "a.mat").stretches[:2] == [(0, 512, "open"), (512, 1024, "fist")]
 
 
 @pytest.mark.slow

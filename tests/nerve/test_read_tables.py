@@ -56,6 +56,7 @@ def test_tables_read_the_same_however_they_were_saved(tmp_path, how):
         ("eng\n0,5\n-1,25\n3\n", [[0.5], [-1.25], [3]]),
         ("0.5\n-1.25\n", [[0.5], [-1.25]]),
         (",0,1,2\n0,5,6,7\n1,8,9,9\n", [[5, 6, 7], [8, 9, 9]]),
+        (",0,1\n0,0.5,1.5\n", [[0.5, 1.5]]),
         ("a,b\nmV,uV\n1,2\n", [[1000, 2]]),
         ("a,trigger\nmV,-\n1,0\n", [[1000]]),
         ("A (u V),b_mV,notes\n1,2,checked\n3,4,\n", [[1, 2000], [3, 4000]]),
@@ -87,6 +88,8 @@ def test_the_rate_survives_rounded_times(tmp_path):
         ("a,b\n0,5,1,5\n", "column 3 has no heading"),
         ("time,a\n0,1\n1,1\n2,1\n9,1\n", "not evenly spaced"),
         ("".join(f"{n / 100},0.5\n" for n in range(30)), "first column that only rises"),
+        ("a,Zeit\n" + "".join(f"0.5,{n}\n" for n in range(30)), "column 'Zeit' that only rises"),
+        (",".join(["0.5"] * 200) + "\n", "its rows may be the channels"),
         ("a,b\n", "no rows of numbers"),
     ],
 )
@@ -150,6 +153,7 @@ def test_words_are_classes_and_repetitions_part_trials(tmp_path):
     assert recording.stretches == [(100, 200, "fist"), (200, 300, "fist"), (300, 400, "rest")]
     assert [recording.trial_of(each) for each in recording.stretches] == ["1", "2", "2"]
     assert (recording.channels, recording.subject) == (1, "7")
+    assert signal(tmp_path, text, rate=100, trigger="who").stretches[0] == (0, 200, "Ann")
 
 
 def test_times_with_no_unit_that_may_be_milliseconds(tmp_path):
@@ -191,7 +195,7 @@ def test_labcharts_blocks_and_comments(tmp_path):
 
 
 def test_workbooks(tmp_path):
-    for name, text in {"a": SIGNAL, "b_events": EVENTS}.items():
+    for name, text in {"a": SIGNAL.replace("0.5,", "1.2345678e-8,"), "b_events": EVENTS}.items():
         book = openpyxl.Workbook()
         book.active.append(["Notes on\nthe day"])
         sheet = book.create_sheet()
@@ -200,7 +204,9 @@ def test_workbooks(tmp_path):
                 [float(cell) if cell[-1].isdigit() and " " not in cell else cell for cell in row]
             )
         book.save(tmp_path / f"{name}.xlsx")
-    assert_allclose(nerve.read(tmp_path / "a.xlsx").signal, [[500, -1], [1250, 20], [-750, 3]])
+    assert_allclose(
+        nerve.read(tmp_path / "a.xlsx").signal, [[1.2345678e-5, -1], [1250, 20], [-750, 3]]
+    )
     assert nerve.read(write_npy(tmp_path / "b.npy"), rate=1000).stretches[1] == (300, 500, "pinch")
 
 

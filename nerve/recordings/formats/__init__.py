@@ -30,7 +30,7 @@ FORMATS = (
     Format("NWB", r".*\.nwb", "nwb"),
     Format("HDF5", r".*\.(h5|hdf5|hdf)", "hdf5"),
     Format("NumPy", r".*\.npy", "npy"),
-    Format("table", r".*\.(csv|tsv|txt|xlsx)", "text"),
+    Format("table", r".*\.(csv|tsv|txt|xlsx?|ods)", "text"),
     Format("Myo", r"classe_\d+\.dat", "myo"),
     Format("EDF", r".*\.edf", "edf"),
     Format("BDF", r".*\.bdf", "edf"),
@@ -54,8 +54,8 @@ FORMATS = (
     Format("WinWCP", r".*\.wcp", "vendors", "WinWcpRawIO"),
 )
 _UNREAD = re.compile(
-    r"\.(adicht|adidat|bin|brw|c3d|cnt|dat|eeg|fif|gdf|hpf|lvm|mcd|nf[1-6]|nix|npz|ods|otb\+?"
-    r"|parquet|pl2|poly5|raw|sev|tdms|tev|wav|xdat|xdf|xls)",
+    r"\.(adicht|adidat|bin|brw|c3d|cnt|dat|eeg|fif|gdf|hpf|lvm|mcd|nf[1-6]|nix|npz|otb\+?"
+    r"|parquet|pl2|poly5|raw|sev|tdms|tev|wav|xdat|xdf)",
     re.I,
 )
 _PATTERNS = re.compile(

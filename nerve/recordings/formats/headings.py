@@ -22,7 +22,7 @@ _TITLE_RATE = re.compile(
     r"(\d+(?:\.\d+)?(?:e[-+]?\d+)?)(?![.,]?\d)\s*(khz)?",
     re.I,
 )
-_DELSYS_CHANNEL = re.compile(r"Label: (.*) Sampling frequency: .*? Unit: (\S+)")
+_DELSYS_CHANNEL = re.compile(r"Label: (.*) Sampling frequency: .*? Unit: (\S+)", re.I)
 _OPENBCI_CHANNELS = re.compile(r"%Number of channels = (\d+)", re.I)
 _DATE_OR_WORD = re.compile(r"\d+[-/:]\d+[-/:].*|\d+:\d+.*|[^-+.,\d\N{MINUS SIGN}].*")
 
@@ -51,7 +51,7 @@ class Layout:
 def read_layout(table: Table) -> Layout:
     first = _first_data_row(table)
     above, data = table.head[:first], table.head[first:]
-    if any(row.cells[0] == "ChannelTitle=" for row in above):
+    if any(row.cells[0].lower() == "channeltitle=" for row in above):
         return _labchart(table, first)
     titles = "\n".join(" ".join(row.cells) for row in above)
     delsys_units = dict(_DELSYS_CHANNEL.findall(titles))
@@ -64,13 +64,13 @@ def read_layout(table: Table) -> Layout:
         )
         role = _role(name, unit, is_text)
         columns.append(Column(at, name, delsys_units.get(heading, unit), role, is_text))
-    if titles.startswith("%OpenBCI") and (count := _OPENBCI_CHANNELS.search(titles)):
+    if "%openbci" in titles.lower() and (count := _OPENBCI_CHANNELS.search(titles)):
         # Electrodes follow the index. The times are those at which packets reached the computer.
         for column in columns:
             if 0 < column.at <= int(count[1]):
                 column.unit = "uV"
             else:
-                column.role = "input" if "Channel" in column.name else "other"
+                column.role = "input" if "channel" in column.name.lower() else "other"
     rates = {float(number) * (1e3 if kilo else 1) for number, kilo in _TITLE_RATE.findall(titles)}
     return Layout(first, columns, rates.pop() if len(rates) == 1 else None)
 
@@ -80,6 +80,8 @@ def _role(name: str, unit: str, is_text: bool) -> Role:
         return "input"
     if is_named(name, vocabulary.SUBJECT):
         return "subject"
+    if is_text and name:
+        return "input"
     if is_text or is_named(name, _NOT_SIGNAL) or unit.casefold().startswith("sample"):
         return "other"
     return "time" if _is_time(name, unit) else "signal"
@@ -93,18 +95,18 @@ def _is_time(name: str, unit: str) -> bool:
 
 def _labchart(table: Table, first: int) -> Layout:
     """Its titles are rows such as "ChannelTitle=", with a cell for each channel."""
-    titles = {row.cells[0]: row.cells[1:] for row in table.head[:first]}
-    names = [name for name in titles["ChannelTitle="] if name]
+    titles = {row.cells[0].lower(): row.cells[1:] for row in table.head[:first]}
+    names = [name for name in titles["channeltitle="] if name]
     data = table.head[first]
     lead = sum(bool(cell) and not cell.startswith("#") for cell in data.cells) - len(names)
-    interval = re.fullmatch(r"([\d.,e+-]+) (\w+)", "".join(titles.get("Interval=", [])[:1]))
+    interval = re.fullmatch(r"([\d.,e+-]+) (\w+)", "".join(titles.get("interval=", [])[:1]))
     if lead < 0 or not interval or interval[2].casefold() not in vocabulary.SECONDS:
         raise ValueError(f"{table} is not as LabChart writes it; export it again, with its header")
     timed = lead and is_number(data.cells[lead - 1])
     columns = [Column(lead - 1, "time", "s", "time")] if timed else []
     for at, name in enumerate(table.checked(names)):
-        span, named = ("".join(titles.get(key, [])[at : at + 1]) for key in ("Range=", "UnitName="))
-        unit = span.partition(" ")[2] if named == "*" or "UnitName=" not in titles else named
+        span, named = ("".join(titles.get(key, [])[at : at + 1]) for key in ("range=", "unitname="))
+        unit = span.partition(" ")[2] if named == "*" or "unitname=" not in titles else named
         role: Role = "input" if is_named(name, vocabulary.AUXILIARY) else "signal"
         columns.append(Column(lead + at, name, table.checked([unit])[0], role))
     step = float(interval[1].replace(",", ".")) * vocabulary.SECONDS[interval[2].casefold()]
@@ -119,7 +121,10 @@ def _first_data_row(table: Table) -> int:
     first = numbers.index(max(numbers))
     while first and numbers[first - 1]:
         first -= 1
-    return first
+    # pandas heads two columns "0,1". Only decimals below tell that from a sample.
+    head, *below = (list(filter(None, row.cells)) for row in table.head[first:])
+    is_heading = head == ["0", "1"] and below and all(_has_decimals(x) for x in below[0][-2:])
+    return first + 1 if is_heading else first
 
 
 def _numbers_in(row: Row) -> int:
@@ -132,6 +137,10 @@ def _numbers_in(row: Row) -> int:
         return 0 if counting else numbers
     is_heading = filled[0].endswith(("=", ":")) or _is_time(*split_unit(filled[0]))
     return 0 if is_heading or 2 * numbers < len(filled) else numbers
+
+
+def _has_decimals(cell: str) -> bool:
+    return is_number(cell) and not cell.lstrip("+-").isdecimal()
 
 
 def _is_units(row: Row) -> bool:

@@ -12,6 +12,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import polars as pl
+from python_calamine import CalamineWorkbook
 
 from .arrays import whole
 from .track import parsing
@@ -292,7 +293,7 @@ def tables_in(path: Path) -> list[Table]:
 
 @lru_cache(maxsize=1)  # it is looked over, and then read
 def _tables_in(place: Path, path: Path, version: tuple[int, int]) -> list[Table]:
-    if path.suffix.lower() == ".xlsx":
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         return [Table(path, sheet) for sheet in whole(_sheets_as_text, path)]
     return [Table(path)]
 
@@ -302,21 +303,24 @@ def is_number(cell: str) -> bool:
 
 
 def _sheets_as_text(path: Path) -> dict[str, bytes]:
-    with parsing(path, "a workbook"):
-        sheets = pl.read_excel(
-            path,
-            sheet_id=0,
-            has_header=False,
-            infer_schema_length=0,
-            drop_empty_rows=False,
-            raise_if_empty=False,
-        )
-    one_line = pl.all().cast(pl.String).str.replace_all(r"[\r\n]+", " ")
-    return {
-        name: sheet.select(one_line).write_csv(include_header=False).encode()
-        for name, sheet in sheets.items()
-        if not sheet.is_empty()
-    }
+    """Polars' own reader of workbooks rounds a column with a heading to nine decimals."""
+    with parsing(path, "a workbook"), CalamineWorkbook.from_path(path) as book:
+        sheets = {
+            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            for name in book.sheet_names
+        }
+    return {name: _as_text(rows) for name, rows in sheets.items() if rows}
+
+
+def _as_text(rows: Sequence[Sequence[object]]) -> bytes:
+    def plain(cell: object) -> object:
+        if isinstance(cell, float):
+            return int(cell) if cell.is_integer() else cell
+        return " ".join(str(cell).split())
+
+    text = io.StringIO()
+    csv.writer(text).writerows(map(plain, row) for row in rows)
+    return text.getvalue().encode()
 
 
 def _separator(lines: list[str]) -> str:

@@ -19,6 +19,8 @@ from .tables import Body, Table, tables_in
 from .track import Event, Input, NoRecording, Source, Track, numbered, select
 from .vocabulary import folded
 
+_WIDEST_SHORT = 100
+"""Columns, of a table that has fewer rows than that."""
 _AHEAD = 2
 """Blocks that are parsed while the one before them is in use."""
 
@@ -35,7 +37,7 @@ def tracks(path: Path, options: Options) -> list[Track]:
     for index, table in enumerate(tables):
         try:
             name = table.sheet or numbered("block", index, len(tables))
-            parts[name] = list(_streams(table, options.rate))
+            parts[name] = list(_streams(table, options))
         except NoRecording as complaint:
             complaints.append(complaint)
     if not parts:
@@ -48,27 +50,36 @@ def tracks(path: Path, options: Options) -> list[Track]:
 
 def _blocks(table: Table) -> list[Table]:
     """LabChart starts afresh, with new titles, after each pause."""
-    if table.sheet or not table.head or table.head[0].cells[0] != "Interval=":
+    titles = [row for row in table.head if row.cells[0].lower() == "interval="]
+    if table.sheet or not titles:
         return [table]
     with table.open() as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        starts = [found.start() for found in re.finditer(rb"Interval=", content)]
-        blocks, line = [], table.head[0].line
+        marks = re.finditer(titles[0].cells[0].encode(), content)
+        starts = [content.rfind(table.newline, 0, mark.start()) + 1 for mark in marks]
+        blocks, line = [], titles[0].line
         for start, stop in zip(starts, [*starts[1:], None], strict=True):
             blocks.append(Table(table.path, "", start, stop, line))
             line += content[start:stop].count(table.newline) if stop else 0
     return blocks
 
 
-def _streams(table: Table, rate: float | None) -> Iterator[Track]:
+def _streams(table: Table, options: Options) -> Iterator[Track]:
     layout = read_layout(table)
     columns = layout.columns
     if not any(column.role == "signal" for column in columns):
         raise NoRecording(f"{table} has no column of samples; give a column for each channel")
     numeric = [column.at for column in columns if column.role != "other" and not column.is_text]
     body = Body(table, layout.first, columns[-1].at + 1, numeric, layout.remarks)
+    if len(body) < len(columns) >= _WIDEST_SHORT:
+        raise ValueError(
+            f"{table} has {len(body)} rows of {len(columns)} columns, so its rows may be the"
+            " channels; save it with a column for each channel"
+        )
     groups = _by_times(body, columns)
     for time, members, rows in groups:
-        track = _track(body, layout, time, members, rows, rate)
+        track = _track(body, layout, time, members, rows, options.rate)
+        if options.channels is None and track.channels:
+            _refuse_counters(track, table)
         if len(groups) > 1:
             track.stream = track.names[0] if track.names else members[0].name
         yield track
@@ -116,7 +127,6 @@ def _track(
     if time:
         clock, check = _clock(body, time, rows, layout.rate or given, parsed)
     else:
-        _refuse_unnamed_time(parsed(0).values, body.table)
         clock, check = Clock(layout.rate, "title" if layout.rate else ""), lambda block: None
 
     def checked(block: int) -> np.ndarray:
@@ -278,12 +288,20 @@ def _comments(body: Body, rate: float) -> list[Event]:
     return trials_between(times, texts, len(body) / rate)
 
 
-def _refuse_unnamed_time(values: np.ndarray, table: Table) -> None:
-    if len(values) >= 20 and values.shape[1] > 1:
-        steps = np.diff(values[:, 0])
-        # In float32, large times repeat. So do those of packets.
-        if (steps >= 0).all() and np.count_nonzero(steps) >= max(19, len(steps) // 10):
-            raise ValueError(
-                f"{table} has a first column that only rises, as times do;"
-                " head it 'time (s)' or 'index'"
-            )
+def _refuse_counters(track: Track, table: Table) -> None:
+    """Times and sample numbers under a heading that does not say so, or under none."""
+    steps = np.diff(track.source(0, min(track.samples, 2**11)), axis=0)
+    if len(steps) < 19 or track.channels < 2:
+        return
+    # In float32, large times repeat. So do those of packets. A counter may wrap round.
+    rises = (steps >= 0).all(axis=0) & (
+        np.count_nonzero(steps, axis=0) >= max(19, len(steps) // 10)
+    )
+    counts = rises | (np.mean(steps == 1, axis=0) > 0.9)
+    if counts.any() and not counts.all():
+        at = int(counts.argmax())
+        which = f"column '{track.names[at]}'" if at else "first column"
+        raise ValueError(
+            f"{table} has a {which} that only rises, as times do; head it 'time (s)' or 'index',"
+            " or list the channels"
+        )

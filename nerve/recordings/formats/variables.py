@@ -53,7 +53,8 @@ def find_tracks(found: Variables, options: Options, path: Path) -> list[Track]:
             " name one as the variable"
         )
     members = _by_parent(found)
-    signals_found = [_Signal(found, members, signal, path) for (signal,) in parts.values()]
+    long = _by_parent(name for name, cells in members.items() if len(cells) >= _MIN_SAMPLES)
+    signals_found = [_Signal(found, members, long, signal, path) for (signal,) in parts.values()]
     tracks = [signal.track(options) for signal in signals_found]
     # In a lone struct, `label` is as likely to name the channel.
     labels = [signal.nearest(vocabulary.LABEL) for signal in signals_found]
@@ -77,6 +78,7 @@ def _by_parent(names: Iterable[PurePosixPath]) -> _Members:
 class _Signal:
     found: Variables
     members: _Members
+    cell_arrays: _Members
     place: PurePosixPath
     path: Path
 
@@ -109,6 +111,7 @@ class _Signal:
                 )
             elif samples >= _MIN_SAMPLES:
                 track.left_out.append(name.name)
+        track.inputs |= self._words(track.samples)
         self._name_exercise(track)
         track.rate, track.rate_from, track.origin, _ = self._clock(times, options.rate)
         return track
@@ -140,6 +143,22 @@ class _Signal:
                 f"{self.path} has '{value}' for a rate or scale; store a number"
             ) from None
 
+    def _words(self, samples: int) -> dict[str, Input]:
+        """Text with a word for each sample: an array of strings, or MATLAB's cell array."""
+        group, inputs = self.place.parent, {}
+        for name in [*self.members[group], *self.cell_arrays.get(group, [])]:
+            value = self.found.get(name)
+            if isinstance(value, Stored | np.ndarray) and value.dtype.kind in "OSU":
+                texts = np.ravel(value[()]).tolist() if math.prod(value.shape) == samples else []
+            else:
+                texts = [self.found[cell] for cell in self.members.get(name, [])]
+            texts = [x.decode() if isinstance(x, bytes) else x for x in texts]
+            if len(texts) == samples and any(isinstance(text, str) for text in texts):
+                spelled = ["", *(text.strip() if isinstance(text, str) else "" for text in texts)]
+                words, codes = np.unique(spelled, return_inverse=True)
+                inputs[name.name] = Input(along_time(codes[1:])[0], samples, words=words.tolist())
+        return inputs
+
     def _name_exercise(self, track: Track) -> None:
         """Some of Ninapro's sets number each exercise's movements from 1 again."""
         if "restimulus" in track.inputs and (exercise := self._number("exercise") or 1) != 1:
@@ -168,13 +187,17 @@ class _Signal:
         if len(set(rates.values())) > 1:
             stated = listing(f"{name} = {rate:g}" for name, rate in rates.items())
             return Clock(None, f"has several rates ({stated});")
-        for name, rate in rates.items():
-            with suppress(ValueError):  # beside a stated rate, times give only the origin
-                if times:
-                    return Clock(rate, f"variable {name}", self._timed(times, rate).origin)
-            return Clock(rate, f"variable {name}")
-        if times:
+        if not rates and times:
             return self._timed(times, given)
+        for name, rate in rates.items():
+            timed = Clock(rate, "")
+            with suppress(ValueError):  # beside a stated rate, uneven times do no harm
+                timed = self._timed(times, rate) if times else timed
+            if name.lower() != "rate" or math.isclose(timed.rate or 0, rate, rel_tol=1e-3):
+                return Clock(rate, f"variable {name}", timed.origin)
+            return Clock(
+                None, f"has {name} = {rate:g}, which does not fit its times;", timed.origin
+            )
         for name, value in self._singles("freq(uency)?(hz)?").items():
             return Clock(
                 None, f"has {name} = {value}, which may be the sampling's or a stimulus's;"

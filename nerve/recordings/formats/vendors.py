@@ -57,7 +57,9 @@ def reading(path: Path, opener: Opener) -> Iterator[Any]:
     """Neo's reader. What it warns of is units that it cannot tell, which a track says too."""
     kind = format_of(path)
     with parsing(path, f"a whole {kind and kind.name} recording"), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Cannot rescale|The units|Could not identify")
+        warnings.filterwarnings(
+            "ignore", "Cannot rescale|The units|Could not identify|The tbk .* group \\[]"
+        )
         yield latest(opener, path)
 
 

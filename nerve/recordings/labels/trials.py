@@ -125,7 +125,10 @@ def _levels(trigger: Input, settling: float, name: str) -> Iterator[np.ndarray]:
         if len(seen) > _MAX_CODES:
             seen, many = seen[[0, -1]], True
     # Codes are steady, and whole numbers unless rest is exactly 0. Voltages are neither.
-    steady = trigger.samples < 2 * settling or changes <= trigger.samples / max(settling, 3)
+    # Only with several samples to a spell can noise be told from a list of changes.
+    steady = not 1 <= settling <= trigger.samples / 2 or changes <= trigger.samples / max(
+        settling, 3
+    )
     fractions = (seen % 1).any() and (0 not in seen or len(seen) > _MAX_FRACTIONAL_CODES)
     analog = not trigger.words and (many or fractions or not (steady or len(seen) <= 2))
     for chunk in _chunks(trigger):
