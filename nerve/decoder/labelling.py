@@ -6,7 +6,7 @@ import numpy as np
 from bindsnet.network import Network
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 
 from nerve.decoder.chain import parameters_of
 from nerve.signals.front_ends import FrontEnd
@@ -82,7 +82,9 @@ class Labelling:
         return counts
 
     def _chances(self, counts: np.ndarray) -> np.ndarray:
-        return softmax(counts.astype(np.float64) * self.logit_scale, axis=1)
+        # SciPy's softmax takes longer to start than a live chunk takes to filter.
+        odds = np.exp((counts - counts.max(axis=1, keepdims=True)) * np.float64(self.logit_scale))
+        return odds / odds.sum(axis=1, keepdims=True)
 
 
 def check_confidence(min_confidence: float) -> None:

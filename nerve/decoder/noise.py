@@ -8,7 +8,7 @@ from nerve.decoder.focus import residuals_of, spread_of
 from nerve.decoder.training import Draw
 from nerve.signals.front_ends import held, some
 
-_OWN_SHARE = 0.75  # of the noise's variance
+_OWN_SHARE = 0.5  # of the noise's variance
 _COMPONENTS = 60
 _SIGNAL_POWER = 5  # times that of the last of those components
 _MOST_VALUES = 2**24

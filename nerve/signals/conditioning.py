@@ -28,7 +28,7 @@ class Conditioner:
         raw = self._checked(as_signal(chunk))
         self.received += len(raw)
         pieces = [self._clean(piece, bad) for piece, bad in self._health.push(raw, last)]
-        return np.concatenate(pieces) if pieces else raw[:0]
+        return pieces[0] if len(pieces) == 1 else np.concatenate([raw[:0], *pieces])
 
     def _checked(self, raw: np.ndarray) -> np.ndarray:
         settings = self._settings

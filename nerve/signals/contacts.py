@@ -24,7 +24,7 @@ def find_bad_contacts(signal: ArrayLike, cuff: bool = True) -> np.ndarray:
             muscles are all of that in health, so without `cuff` only a lifeless one is.
     """
     values = as_signal(signal)
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    low, high = _extremes(values)
     stuck, extreme, step = _count_faults(values, low, high)
     if not cuff:
         return _lifeless(low, high, step)
@@ -62,6 +62,18 @@ def repair_contacts(signal: ArrayLike, bad: ArrayLike, rings: int = 7) -> np.nda
         donors = good[distance == distance.min()]
         repaired[:, contact] = sum(values[:, donor] for donor in donors) / len(donors)
     return repaired
+
+
+@compiled
+def _extremes(signal: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each contact's least and most, which are NaN only if all of it is."""
+    low, high = np.full((2, signal.shape[1]), np.nan, np.float32)
+    for row in signal:
+        for contact, value in enumerate(row):
+            least, most = low[contact], high[contact]
+            low[contact] = value if (value < least) | (least != least) else least
+            high[contact] = value if (value > most) | (most != most) else most
+    return low, high
 
 
 @compiled

@@ -62,7 +62,7 @@ class Extractor:
             centres, windows if self.settings.mode == "fixed" else steps.normalize(windows)
         )
         self._kept += len(centres)
-        spent = int(np.clip(self._picker.needed_from - self._origin, 0, len(self._recent)))
+        spent = min(max(self._picker.needed_from - self._origin, 0), len(self._recent))
         self._recent, self._origin = self._recent[spent:], self._origin + spent
         return found
 

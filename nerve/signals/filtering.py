@@ -35,7 +35,8 @@ class Bandpass:
         if not len(values):
             return values
         if self._state is None:
-            self._state = np.zeros((len(self._sections), 2, values.shape[1]))
+            self._state = np.zeros((2, len(self._sections) * values.shape[1]))
+            self._taps = np.repeat(self._sections.T, values.shape[1], axis=1).copy()
             # As if the first sample had always been there, so that an offset does not ring.
             self._offset = values[0].astype(np.float64)
         if values.shape[1] != len(self._offset):
@@ -43,7 +44,7 @@ class Bandpass:
                 f"this filter began on {len(self._offset)} channels, not {values.shape[1]};"
                 " make a new one"
             )
-        return _cascade(values, self._offset, self._sections, self._state)
+        return _cascade(values, self._offset, self._taps, self._state)
 
 
 def bandpass(
@@ -55,23 +56,30 @@ def bandpass(
 
 @compiled
 def _cascade(
-    signal: np.ndarray, offset: np.ndarray, sections: np.ndarray, state: np.ndarray
+    signal: np.ndarray, offset: np.ndarray, taps: np.ndarray, state: np.ndarray
 ) -> np.ndarray:
-    """`scipy.signal.sosfilt` with the channels innermost, where they vectorise."""
-    filtered = np.empty(signal.shape, np.float32)
-    row = np.empty(signal.shape[1])
-    for sample in range(len(signal)):
-        for channel in range(len(row)):
-            row[channel] = signal[sample, channel] - offset[channel]
-        for section in range(len(sections)):
-            b0, b1, b2 = sections[section, 0], sections[section, 1], sections[section, 2]
-            a1, a2 = sections[section, 4], sections[section, 5]
-            for channel in range(len(row)):
-                x = row[channel]
-                y = b0 * x + state[section, 0, channel]
-                state[section, 0, channel] = b1 * x - a1 * y + state[section, 1, channel]
-                state[section, 1, channel] = b2 * x - a2 * y
-                row[channel] = y
-        for channel in range(len(row)):
-            filtered[sample, channel] = row[channel]
+    """`scipy.signal.sosfilt`, with each section a sample behind the one before it.
+
+    All sections of all channels then advance in one long loop, which vectorises. `taps` and `state`
+    have a column for each channel of each section.
+    """
+    (samples, channels), filtered = signal.shape, np.empty(signal.shape, np.float32)
+    b0, b1, b2, a1, a2 = taps[0], taps[1], taps[2], taps[4], taps[5]
+    first, second = state[0], state[1]
+    sections, width = len(first) // channels, np.uint64(channels)
+    inputs, outputs = np.zeros(len(first) + channels), np.zeros(len(first) + channels)
+    for tick in range(samples + sections - 1):
+        if tick < samples:
+            for channel in range(width):
+                inputs[channel] = signal[tick, channel] - offset[channel]
+        start, stop = max(0, tick - samples + 1), min(sections, tick + 1)
+        for k in range(np.uint64(start * channels), np.uint64(stop * channels)):
+            x = inputs[k]
+            outputs[k + width] = y = b0[k] * x + first[k]
+            first[k] = b1[k] * x - a1[k] * y + second[k]
+            second[k] = b2[k] * x - a2[k] * y
+        if stop == sections:
+            for channel in range(width):
+                filtered[tick - sections + 1, channel] = outputs[np.uint64(len(first)) + channel]
+        inputs, outputs = outputs, inputs
     return filtered

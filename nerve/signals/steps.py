@@ -4,6 +4,8 @@ A sample's result never depends on how many others come with it, not even in its
 That is what makes a stream give the same events as a single pass.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -41,13 +43,15 @@ def tripolar_reference(signal: ArrayLike, rings: int = 7) -> np.ndarray:
     if rings < 3:
         raise ValueError(f"a tripole needs 3 rings or more, not {rings}; leave this step out")
     values = as_signal(signal)
-    means = ring_average(values, rings)
-    return values - (means[:, :1] + means[:, -1:]) / 2
+    return _less_outer_rings(values, ring_average(values, rings))
 
 
+@lru_cache
 def ring_shifts(rings: int, delay: float) -> np.ndarray:
     """How many samples after the middle of the cuff a wave reaches each ring."""
-    return np.rint(delay * (np.arange(rings) - (rings - 1) / 2)).astype(np.int64)
+    shifts = np.rint(delay * (np.arange(rings) - (rings - 1) / 2)).astype(np.int64)
+    shifts.flags.writeable = False
+    return shifts
 
 
 def delay_and_add(ring_means: ArrayLike, delay: float) -> np.ndarray:
@@ -56,7 +60,7 @@ def delay_and_add(ring_means: ArrayLike, delay: float) -> np.ndarray:
     `delay` is in samples a ring, and is negative when the last ring leads.
     """
     means = as_signal(ring_means)
-    return _shifted_mean(means, ring_shifts(means.shape[1], delay))
+    return _shifted_mean(means, ring_shifts(means.shape[1], float(delay)))
 
 
 def noise_level(summed: ArrayLike) -> float:
@@ -140,6 +144,16 @@ def _row_means(rows: np.ndarray) -> np.ndarray:
             total += rows[row, column]
         means[row] = total / np.float32(rows.shape[1])
     return means
+
+
+@compiled
+def _less_outer_rings(values: np.ndarray, means: np.ndarray) -> np.ndarray:
+    referenced = np.empty_like(values)
+    for sample in range(len(values)):
+        reference = (means[sample, 0] + means[sample, -1]) / np.float32(2)
+        for contact in range(values.shape[1]):
+            referenced[sample, contact] = values[sample, contact] - reference
+    return referenced
 
 
 @compiled
