@@ -11,10 +11,11 @@ from .connections import ConvConnection as ConvConnection
 from .connections import CountMaxPool2dConnection as CountMaxPool2dConnection
 from .connections import DelayedConnection as DelayedConnection
 from .dynamics import Dynamics as Dynamics
+from .engine.explanation import explain as explain
 from .engine.network import FallbackWarning as FallbackWarning
 from .engine.network import accelerate as accelerate
-from .engine.network import explain as explain
 from .engine.respond import respond as respond
+from .engine.verification import verify as verify
 from .exchange.nir.reading import from_nir as from_nir
 from .exchange.nir.writing import to_nir as to_nir
 from .exchange.storage import load_network as load_network

@@ -125,12 +125,14 @@ class DelayedConnection(Connection):
         """What is on its way, as (batch, steps from now, excitation and inhibition, targets)."""
         self.register_buffer("pending", torch.zeros(0, 0, 0, 0))
 
-    def delay_steps(self) -> torch.Tensor:
-        """`delay`, in steps of the network."""
-        steps = (self.delay / self.dt).round()
-        if steps.numel() and not 0 <= steps.min() <= steps.max() <= MOST_DELAY_STEPS:
+    def most_delay_steps(self) -> int:
+        """The longest delay, in steps of the network."""
+        if self.delay.numel() == 0:
+            return 0
+        least, most = (torch.stack(self.delay.aminmax()) / self.dt).round().tolist()
+        if not 0 <= least <= most <= MOST_DELAY_STEPS:
             raise ValueError(f"each delay must be from 0 to {MOST_DELAY_STEPS:,} steps")
-        return steps.long()
+        return int(most)
 
     def fit_pending(self, batch: int, slots: int) -> torch.Tensor:
         """`pending`, with at least `slots` steps. A new batch size empties it."""
@@ -142,8 +144,8 @@ class DelayedConnection(Connection):
         return self.pending
 
     def compute(self, s: torch.Tensor) -> torch.Tensor:
-        steps, s = self.delay_steps(), s.flatten(1).float()
-        pending = self.fit_pending(len(s), int(steps.max()) + 1 if steps.numel() else 1)
+        s = s.flatten(1).float()
+        pending = self.fit_pending(len(s), self.most_delay_steps() + 1)
         if self.w.is_sparse:
             sources, targets = self.w.indices()
             used = s.any(dim=0)[sources]
@@ -152,7 +154,8 @@ class DelayedConnection(Connection):
             used = s.any(dim=0)[:, None].expand_as(self.w)
             (sources, targets), weights = used.nonzero().T, self.w[used]
         kinds = pending.shape[2]
-        rows = (steps[used] if steps.ndim else steps) * kinds + (weights < 0) * (kinds - 1)
+        steps = ((self.delay[used] if self.delay.ndim else self.delay) / self.dt).round().long()
+        rows = steps * kinds + (weights < 0) * (kinds - 1)
         pending.flatten(1).index_add_(1, rows * self.target.n + targets, s[:, sources] * weights)
         arrived = pending[:, 0].view(len(s), kinds, *self.target.shape)
         self.pending = torch.cat([pending[:, 1:], torch.zeros_like(pending[:, :1])], dim=1)
@@ -168,12 +171,11 @@ def _delays(delay: torch.Tensor, w: torch.Tensor) -> torch.Tensor:
     """One delay for all synapses, or one for each stored weight."""
     if w.is_sparse and delay.shape == w.shape:
         delay = delay.sparse_mask(w.coalesce())._values()
-    elif delay.ndim and delay.shape != w.shape:
-        if not (w.is_sparse and w.is_coalesced() and delay.shape == (w._nnz(),)):
-            raise ValueError(
-                f"delay has shape {tuple(delay.shape)}; give one number, the shape of w, or one"
-                " number for each value of a coalesced sparse w"
-            )
+    elif delay.shape not in ((), w.shape, w.is_sparse and w.is_coalesced() and (w._nnz(),)):
+        raise ValueError(
+            f"delay has shape {tuple(delay.shape)}; give one number, the shape of w, or one"
+            " number for each value of a coalesced sparse w"
+        )
     delay = delay.to_dense()
     if not (delay >= 0).all():
         raise ValueError("each delay must be 0 ms or more")

@@ -1,7 +1,8 @@
 """How a neuron model is written once, for torch tensors and for the engine's float32 scalars.
 
 A step function may use arithmetic, comparisons, `&`, `|`, the functions here and other
-`@portable` functions. Its constants must be `numpy.float32`, or Numba computes in float64.
+`@portable` functions. Those in this package must make their constants `numpy.float32`, or Numba
+computes in float64; users' functions are rewritten to that effect.
 """
 
 from collections.abc import Callable, Mapping
@@ -72,6 +73,26 @@ def _scalar_floor(x: Value) -> Callable[..., Value]:
         return np.floor(x)
 
     return round_down
+
+
+def exp(x: Value) -> Value:
+    """The compiled form is rounded correctly, so it may differ from torch's in the last bit."""
+    return torch.exp(x)
+
+
+@overload(exp, jit_options={"forceinline": True, "error_model": "numpy"})
+def _scalar_exp(x: Value) -> Callable[..., Value]:
+    def by_squaring(x: Value) -> Value:
+        # Sums and products vectorise, where a call to the C library would not.
+        small = np.float64(where(x > 128, 128, where(x < -128, -128, x))) / 1024
+        y = 1.0
+        for order in range(8, 0, -1):
+            y = 1 + y * small * (1 / order)
+        for _ in range(10):
+            y = y * y
+        return np.float32(y)
+
+    return by_squaring
 
 
 _SERIES = tuple(np.array([1 / 128, 1 / 24, 1 / 6, 1 / 2, 1], np.float32))

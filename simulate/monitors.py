@@ -45,7 +45,9 @@ class SpikeMonitor(Shown, AbstractMonitor):
     def _batch(self) -> int:
         return self.obj.batch_size or 1
 
-    def _places(self) -> np.ndarray:
+    @property
+    def places(self) -> np.ndarray:
+        """Each spike's flat index in an array of (steps, batch, neurons)."""
         if len(self._pieces) > 1:
             self._pieces = [np.concatenate(self._pieces)]
         return self._pieces[0]
@@ -53,17 +55,17 @@ class SpikeMonitor(Shown, AbstractMonitor):
     @property
     def times(self) -> np.ndarray:
         """Of each spike, from the start of the record (ms)."""
-        return self._places() // (self._batch * self.obj.n) * float(self.dt)
+        return self.places // (self._batch * self.obj.n) * float(self.dt)
 
     @property
     def samples(self) -> np.ndarray:
         """Each spike's row of the batch."""
-        return self._places() // self.obj.n % self._batch
+        return self.places // self.obj.n % self._batch
 
     @property
     def neurons(self) -> np.ndarray:
         """Each spike's neuron, numbered along the flattened layer."""
-        return self._places() % self.obj.n
+        return self.places % self.obj.n
 
     @property
     def rates(self) -> np.ndarray:
@@ -76,7 +78,7 @@ class SpikeMonitor(Shown, AbstractMonitor):
         if variable != "s":
             raise ValueError(f"a SpikeMonitor records only 's'; use a Monitor for {variable!r}")
         shape = self.steps, self._batch, *self.obj.shape
-        indices = torch.from_numpy(np.stack(np.unravel_index(self._places(), shape)))
+        indices = torch.from_numpy(np.stack(np.unravel_index(self.places, shape)))
         values = torch.ones(indices.shape[1], dtype=torch.bool)
         return torch.sparse_coo_tensor(
             indices, values, shape, is_coalesced=True, check_invariants=False
@@ -84,7 +86,7 @@ class SpikeMonitor(Shown, AbstractMonitor):
 
     def _parts(self) -> Parts:
         yield (
-            f"{count(len(self._places()), 'spike')} of {count(self.obj.n, 'neuron')} in"
+            f"{count(len(self.places), 'spike')} of {count(self.obj.n, 'neuron')} in"
             f" {self.steps * float(self.dt):g} ms: {self.rates.mean():.3g} Hz on average"
         )
 

@@ -1,1 +1,1 @@
-"""The compiled engine (docs/engine.md). It turns a network into a program of small operations."""
+"""The ways into the engine: `accelerate`, `explain`, `verify`, `respond` and `gradients`."""

@@ -1,41 +1,60 @@
-"""The arguments of `Network.run`, checked and laid out as a plan reads them."""
+"""Checks the arguments of `Network.run`, and says which runs can share a program."""
 
 import warnings
 from typing import Any
 
-import numpy as np
 import torch
 from bindsnet.network import Network
 from bindsnet.network.nodes import Input
 
-from simulate.engine.blocks import Block
-from simulate.engine.plan import Plan
-from simulate.engine.support import Unsupported
-from simulate.jit import compiled
+from simulate.executors.compiled.feeds import is_steady
+from simulate.executors.request import SERIES, Request, in_time
+from simulate.graph.learning import is_one_number
 
-BYTES = {torch.bool: np.bool_, torch.uint8: np.uint8}
+_READ_BY_VALUE = "masks", "a_plus", "a_minus", "reward"
 
 
-def batched(
-    network: Network, inputs: dict[str, torch.Tensor], steps: int
-) -> dict[str, torch.Tensor]:
-    """The inputs as (time, batch, ...), with the network resized to that batch as BindsNET does."""
+def signature(request: Request) -> list[Any]:
+    """Equal for requests that differ only in the values of their series and of a single reward."""
+    inputs, steps, one_step, options = request
     if not isinstance(inputs, dict) or not all(map(torch.is_tensor, inputs.values())):
         raise TypeError("inputs must be a dict from layers' names to tensors")
-    shaped = {
-        name: x[None, None] if x.ndim == 1 else x[:, None] if x.ndim == 2 else x
-        for name, x in inputs.items()
-    }
+    key: list[Any] = [steps, one_step]
+    for name, x in inputs.items():
+        key += name, _layout(x), steps > 1 and is_steady(x, steps)
+    for option, given in options.items():
+        if option in SERIES:
+            key += option, [(name, _layout(x)) for name, x in given.items() if x is not None]
+        elif option in _READ_BY_VALUE:
+            key += option, (option == "reward" and is_one_number(given)) or _identity(given)
+    return key
+
+
+def _layout(x: torch.Tensor) -> tuple[Any, ...]:
+    return x.dtype, x.shape, x.is_sparse or x.stride(), x.is_cpu, x.requires_grad
+
+
+def _identity(given: Any) -> Any:
+    """A graph keeps the tensors that it has read, so no other can take their ids."""
+    if isinstance(given, dict):
+        return [(key, _identity(value)) for key, value in given.items()]
+    return ("value", given) if isinstance(given, int | float | None) else id(given)
+
+
+def fit_batch(network: Network, request: Request) -> None:
+    """Check the inputs, and resize the network to their batch as BindsNET does."""
+    shaped = {name: in_time(x) for name, x in request.inputs.items()}
     for name, x in shaped.items():
+        what, layer = f"the input to layer {name!r}", network.layers.get(name)
         if x.ndim == 0 or x.shape[1] == 0:
-            raise ValueError(f"the input to layer {name!r} has shape {tuple(x.shape)}: no samples")
-        if name not in network.layers:
-            warnings.warn(f"the input {name!r} is ignored: no layer has that name", stacklevel=3)
-            continue
-        _check_length(x, steps, f"the input to layer {name!r}")
-        if isinstance(layer := network.layers[name], Input) and x.shape[2:].numel() != layer.n:
+            raise ValueError(f"{what} has shape {tuple(x.shape)}: no samples")
+        if layer is None:
+            warnings.warn(f"the input {name!r} is ignored: no layer has that name", stacklevel=4)
+        elif len(x) < request.steps:
+            raise ValueError(f"{what} has {len(x)} time steps, and the run needs {request.steps}")
+        elif type(layer) is Input and x.shape[2:].numel() != layer.n:
             raise ValueError(
-                f"the input to layer {name!r} has shape {tuple(inputs[name].shape)};"
+                f"{what} has shape {tuple(request.inputs[name].shape)};"
                 f" give (time, batch, {', '.join(map(str, layer.shape))})"
             )
     batch = next((x.shape[1] for x in shaped.values()), network.batch_size)
@@ -45,73 +64,13 @@ def batched(
             layer.set_batch_size(batch)
         for monitor in network.monitors.values():
             monitor.reset_state_variables()
-    return shaped
 
 
-def take(plan: Plan, name: str, x: torch.Tensor | None, options: dict[str, Any]) -> None:
-    """Give the plan one layer's input, injected voltages and clamps."""
-    block, steps = plan.blocks[name], plan.program.steps
-    shape = torch.Size(block.layer.shape)
-    if x is not None:
-        if not block.model and x.shape[2:].numel() == block.size:
-            x = x.reshape(*x.shape[:2], *shape)
-        plan.inputs[name] = _series(block, x, f"the input to layer {name!r}")
-    if (extra := options.get("injects_v", {}).get(name)) is not None:
-        if "v" not in block.rows:
-            raise Unsupported("injects_v names it, and it has no voltage")
-        extra = extra.expand(steps, -1) if extra.ndim == 1 else extra
-        plan.injections[name] = _series(block, extra, f"injects_v for layer {name!r}")
-    for value, option in ((1, "clamp"), (0, "unclamp")):
-        if (chosen := options.get(option, {}).get(name)) is not None:
-            if not (block.model or isinstance(block.layer, Input)):
-                raise Unsupported(f"{option} names it, and it only passes its input on")
-            mask = _series(block, _mask(chosen, steps, shape), f"{option} for layer {name!r}")
-            plan.clamps.setdefault(name, {})[value] = mask
-
-
-def _check_length(x: torch.Tensor, steps: int, what: str) -> None:
-    if x.shape[0] < steps:
-        raise ValueError(f"{what} has {x.shape[0]} time steps, and the run needs {steps}")
-
-
-def _mask(chosen: torch.Tensor, steps: int, shape: torch.Size) -> torch.Tensor:
-    if chosen.ndim > 1 and chosen.dtype is torch.bool and chosen.shape[1:] == shape:
-        return chosen
-    each_step = chosen[None] if chosen.ndim == 1 else chosen[:steps]
-    mask = torch.zeros(len(each_step), *shape, dtype=torch.bool)
-    if each_step.dtype in BYTES:
-        mask[each_step.bool()] = True
-    else:
-        mask[torch.arange(len(mask))[:, None], each_step.flatten(1)] = True
-    return mask.expand(steps, *shape) if chosen.ndim == 1 else mask
-
-
-def _series(block: Block, x: torch.Tensor, what: str) -> np.ndarray:
-    """`x` as (steps, batch or 1, neurons), cut to one step if all steps are the same."""
-    steps = block.program.steps
-    if not x.is_cpu or x.layout is not torch.strided:
-        raise Unsupported(f"{what} is not a dense tensor on the CPU")
-    if x.requires_grad and torch.is_grad_enabled():
-        raise Unsupported(f"{what} requires gradients")
-    _check_length(x, steps, what)
-    x = x[: 1 if x.stride(0) == 0 else steps]
-    values = (x if x.dtype in BYTES else x.float()).numpy(force=True)
-    try:
-        values = block.spread(values)
-    except ValueError:
-        shape = (steps, block.program.batch, *block.layer.shape)
-        raise ValueError(f"{what} has steps of shape {tuple(x.shape[1:])}; give {shape}") from None
-    if values.flags.c_contiguous and _repeats(values.reshape(len(values), -1).view(np.uint8)):
-        return values[:1]
-    return values
-
-
-@compiled
-def _repeats(steps: np.ndarray) -> bool:
-    for step in range(1, len(steps)):
-        differs = False
-        for i in range(steps.shape[1]):
-            differs |= steps[step, i] != steps[0, i]
-        if differs:
-            return False
-    return True
+def check_finite_weights(network: Network) -> None:
+    for key, connection in network.connections.items():
+        features = [getattr(x, "value", None) for x in getattr(connection, "pipeline", ())]
+        for values in (getattr(connection, "w", None), getattr(connection, "b", None), *features):
+            if isinstance(values, torch.Tensor) and values.is_floating_point():
+                values = values._values() if values.is_sparse else values
+                if values.layout is torch.strided and not values.isfinite().all():
+                    raise ValueError(f"the weights of connection {key!r} hold NaN or infinity")

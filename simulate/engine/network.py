@@ -1,27 +1,28 @@
-"""`accelerate` and `explain`: the engine behind BindsNET's own `Network` interface."""
+"""`accelerate`: the engine behind BindsNET's own `Network` interface."""
 
 import warnings
 from functools import cache
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import torch
 from bindsnet.network import Network
-from bindsnet.network.topology import Connection, MulticompartmentConnection
 
-from simulate.engine.arguments import batched
-from simulate.engine.plan import check_finite_weights, named
-from simulate.engine.session import Session
-from simulate.engine.support import Unsupported, check_monitor, check_run, model_of, synapses_of
+from simulate.engine.arguments import check_finite_weights, fit_batch, signature
+from simulate.engine.kept import Kept, kept
+from simulate.executors.compiled.program import Fault
+from simulate.executors.request import Request
+from simulate.executors.schedule import Schedule, run_stages
+from simulate.graph import Run, Unknown, read
+from simulate.graph.reading import check_loop
+from simulate.graph.watch import Watch
 from simulate.overview import describe
 
-_REPAYS_PLANNING, _LARGE_MATRIX = 3, 2**20  # steps; weights
-_NO_WEIGHTS = torch.empty(0)
-_told: WeakKeyDictionary[Network, set[str]] = WeakKeyDictionary()
+_PLANNING, _MOST_DEBT = 20.0, 200.0  # in steps of BindsNET's own loop
+_WAITING_EARNS = 0.03
 
 
 class FallbackWarning(UserWarning):
-    """A network runs on BindsNET's own loop, because of a part that the engine does not know."""
+    """A part that the engine does not know runs its own Python, which is exact but slow."""
 
 
 class Accelerated(Network):
@@ -31,20 +32,28 @@ class Accelerated(Network):
         self, inputs: dict[str, torch.Tensor], time: int, one_step: bool = False, **kwargs: Any
     ) -> None:
         """As `Network.run`, but it never changes `inputs`."""
-        steps = int(time / self.dt)
-        shaped = batched(self, inputs, steps)
-        if steps >= _REPAYS_PLANNING or (steps > 0 and _has_large_matrix(self)):
-            try:
-                session = Session(self, shaped, steps, one_step, kwargs)
-            except Unsupported as reason:
-                _tell(self, reason)
-            else:
-                return session.run()
-        copies = {name: (x if x.is_sparse else x[:steps]).clone() for name, x in shaped.items()}
-        for name, x in copies.items():
-            if x.is_floating_point() and not x.is_sparse and not x.isfinite().all():
-                raise ValueError(f"the input to layer {name!r} holds NaN or infinity")
-        return super().run(copies, time, one_step, **kwargs)
+        programs, given = kept(self), kwargs
+        programs.runs += 1
+        if self.reward_fn is not None and not _own_loop(self):
+            kwargs = kwargs | {"reward": self.reward_fn.compute(**kwargs)}
+        request = Request(inputs, int(time / self.dt), one_step, kwargs)
+        key = signature(request)
+        try:
+            schedule = programs.take("run", key)
+            if not (schedule and schedule.run(self, request)):
+                fit_batch(self, request)
+                if reason := _own_loop(self):
+                    _tell(self, f"running on BindsNET's own loop, because {reason}")
+                    copies = {name: x.clone() for name, x in inputs.items()}
+                    return super().run(copies, time, one_step, **given)
+                schedule = _plan(self, request, programs)
+                if not (schedule and schedule.run(self, request)):
+                    return run_stages(self, request, [], None)
+        except Fault as fault:
+            check_finite_weights(self)
+            raise ValueError(str(fault)) from None
+        programs.debt = max(0.0, programs.debt - request.steps)
+        return programs.put("run", key, schedule.graph.watch, schedule)
 
     def __repr__(self) -> str:
         return repr(describe(self))
@@ -53,34 +62,63 @@ class Accelerated(Network):
         return describe(self)._repr_html_()
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        return _blank, (_stock_class(type(self)),), self.__getstate__()
+        return _blank, (stock_class(self),), self.__getstate__()
 
 
-def _has_large_matrix(network: Network) -> bool:
-    """Whether skipping silent rows would repay the planning of even one step."""
-    return any(
-        connection.source.n * connection.target.n >= _LARGE_MATRIX
-        and type(connection) in (Connection, MulticompartmentConnection)
-        and getattr(connection, "w", _NO_WEIGHTS).is_contiguous()
-        for connection in network.connections.values()
-    )
+def _own_loop(network: Network) -> str | None:
+    """Why not even the loop around the parts may be ours."""
+    try:
+        check_loop(Watch(), network)
+    except Unknown as reason:
+        return str(reason)
+    return None
 
 
-def _tell(network: Network, reason: Unsupported) -> None:
-    if str(reason) not in (told := _told.setdefault(network, set())):
-        told.add(str(reason))
-        message = f"running on BindsNET's own loop because of {reason}"
-        warnings.warn(message, FallbackWarning, stacklevel=3)
+def _plan(network: Network, request: Request, programs: Kept) -> Schedule | None:
+    """None for a short run of a network that is edited too often for planning to pay."""
+    if request.steps < 1:
+        return None
+    if programs.debt + _PLANNING - request.steps > _MOST_DEBT:
+        programs.debt -= _WAITING_EARNS * request.steps
+        return None
+    programs.debt += _PLANNING
+    schedule = Schedule(network, read(network, Run(request.inputs, request.options)), request)
+    if schedule.graph.unknown:
+        _tell(network, f"running at BindsNET's own speed, because {schedule.graph.unknown}")
+    elif reasons := schedule.graph.reasons():
+        _tell(network, f"these parts run their own Python at each step: {'; '.join(reasons)}")
+    return schedule
+
+
+def _tell(network: Network, message: str) -> None:
+    if message not in (told := kept(network).told):
+        told.add(message)
+        warnings.warn(message, FallbackWarning, stacklevel=4)
 
 
 @cache
-def _accelerated_class(stock: type) -> type:
-    # The user's class comes first, so that its own `run` can still wrap `super().run`.
-    return Accelerated if stock is Network else type(stock.__name__, (stock, Accelerated), {})
+def _accelerated_class(stock: type[Network]) -> type:
+    """The user's class comes first, so that its own `run` can still wrap `super().run`."""
+    if stock is Network:
+        return Accelerated
+
+    def run(self: Network, *arguments: Any, **options: Any) -> Any:
+        before = kept(self).runs
+        result = stock.run(self, *arguments, **options)
+        if kept(self).runs == before:
+            _tell(
+                self, f"nothing was compiled, because {stock.__name__}.run did not call super().run"
+            )
+        return result
+
+    return type(
+        stock.__name__, (stock, Accelerated), {} if stock.run is Network.run else {"run": run}
+    )
 
 
-def _stock_class(accelerated: type) -> type:
-    return accelerated.__bases__[0]
+def stock_class(network: Network) -> type[Network]:
+    """The class that the network had before it was accelerated."""
+    return type(network).__bases__[0] if isinstance(network, Accelerated) else type(network)
 
 
 def _blank(stock: type) -> Any:
@@ -90,52 +128,28 @@ def _blank(stock: type) -> Any:
 def accelerate(network: Network) -> Network:
     """The same network with a compiled `run`.
 
+    ```python
+    import simulate, torch
+    from bindsnet.models import DiehlAndCook2015
+
+    network = simulate.accelerate(DiehlAndCook2015(n_inpt=784))
+    network.run({"X": torch.rand(250, 1, 784) < 0.02}, time=250)
+    ```
+
     The two share their layers, connections, monitors and state, so either can run next, and an
-    edit to one is an edit to both. A part that the engine does not know sends a run to BindsNET's
-    own loop, with one `FallbackWarning`.
+    edit to one is an edit to both. A part that the engine does not know runs its own Python at
+    each step, with one `FallbackWarning`.
+
+    Args:
+        network: Any BindsNET network. It stays as slow as it was, so keep the result.
     """
     if not isinstance(network, Network):
         raise TypeError(f"accelerate takes a bindsnet Network, not a {type(network).__name__}")
     check_finite_weights(network)
     if isinstance(network, Accelerated):
         return network
-    try:
-        check_run(network)
-    except Unsupported as reason:
-        _tell(network, reason)
+    if "run" in vars(network):
+        _tell(network, "nothing is compiled, because the network's run was set on the object")
     fast = _blank(type(network))
     object.__setattr__(fast, "__dict__", vars(network))
     return fast
-
-
-class Explanation(str):
-    def __repr__(self) -> str:
-        return str(self)
-
-
-def explain(network: Network) -> str:
-    """Say, part by part, whether `accelerate(network).run` is compiled as things stand, and why."""
-    checks: dict[str, Any] = {
-        "layer": model_of,
-        "connection": lambda part: synapses_of(part, network.learning, network.batch_size),
-        "monitor": lambda part: check_monitor(part, network),
-    }
-    lines = []
-    for kind, check in checks.items():
-        for name, part in getattr(network, f"{kind}s").items():
-            try:
-                found = named(kind, name, check, part)
-            except Unsupported as reason:
-                lines.append(f"  not compiled  {reason}")
-            else:
-                how = f", {found}" if kind == "connection" else ""
-                lines.append(f"  compiled      {kind} {name!r}: {type(part).__name__}{how}")
-    try:
-        check_run(network)
-        with torch.random.fork_rng(devices=[]):
-            Session(network, {}, 1, False, {})
-    except Unsupported as reason:
-        verdict = f"The whole network runs on BindsNET's own loop because of {reason}."
-    else:
-        verdict = "The whole network runs compiled."
-    return Explanation("\n".join([verdict, *lines]))

@@ -11,6 +11,8 @@ from bindsnet.network.monitors import Monitor
 from bindsnet.network.nodes import Nodes
 from torch.nn import Module
 
+from simulate.engine.kept import PROGRAMS
+
 _RENAMED = {
     topology.AbstractConnection: {"update_rule": "rule"},
     topology.MulticompartmentConnection: {"pipeline": "features"},
@@ -34,7 +36,7 @@ def take(part: Any) -> dict[str, Any]:
     own = vars(part)
     if any(own.get(name) for name in _TORCHS if name.endswith("hooks")):
         raise ValueError("its hooks cannot be stored; remove them")
-    plain = {name: value for name, value in own.items() if name not in _TORCHS}
+    plain = {name: value for name, value in own.items() if name not in (*_TORCHS, PROGRAMS)}
     # Of two names for one tensor or part, the first gets the data, so its owner's comes first.
     found = own.get("_parameters", {}) | own.get("_buffers", {}) | plain | own.get("_modules", {})
     for name in found:

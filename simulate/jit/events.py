@@ -1,38 +1,45 @@
-"""A list of a layer's active neurons in raw memory: a header, the neurons, and their values."""
+"""A list of a layer's active neurons. Its first entry holds its length, so it has one to spare."""
+
+from typing import Any
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from simulate.jit import inlined
-from simulate.jit.lanes import WIDE, load, nonzero_bits, padded, zeros
-from simulate.jit.memory import floats, view, word
+from simulate.jit.lanes import WIDE, nonzero_bits, take, zeros
 
-_HEADER = 16  # floats, for four words: the list's length, its capacity and two spares
-
-
-def events_size(neurons: int) -> int:
-    """In floats."""
-    return _HEADER + 2 * padded(neurons)
+EVENT = np.dtype([("neuron", np.uint32), ("amount", np.float32)], align=True)
 
 
 @inlined
-def events(address: int) -> tuple[np.ndarray, np.ndarray]:
+def listed(active: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The neurons that are active, in rising order, and each one's value."""
-    count, capacity = word(address)[0], word(address + 8)[0]
-    start = address + 4 * _HEADER
-    return view(start, count, np.uint32), floats(start + 4 * capacity, count)
+    entries = active[1 : 1 + np.int64(active[0].neuron)]
+    return entries["neuron"], entries["amount"]
 
 
 @inlined
-def fill_events(address: int, row: int, size: int) -> None:
-    """List the values of `row` that are not zero. It must be padded with zeros."""
-    word(address)[0] = word(address + 8)[0] = width = padded(size)
-    (places, amounts), values, count = events(address), floats(row, width), np.uint64(0)
-    for start in range(0, width, WIDE):
-        bits = nonzero_bits(load(zeros(WIDE), row + 4 * start, None))
+def active_bits(values: np.ndarray, start: int, end: int) -> int:
+    """A bit for each value that is not zero, of the `WIDE` from `start` that come before `end`."""
+    if start + WIDE <= end:
+        return nonzero_bits(take(zeros(WIDE), values, start, None))
+    return nonzero_bits(take(zeros(WIDE), values, start, end - start))
+
+
+@inlined
+def find_events(entries: np.ndarray, values: np.ndarray, low: int, high: int) -> Any:
+    """Write the values from `low` to `high` that are not zero to `entries`, and count them."""
+    count = np.uint64(0)
+    for start in range(low, high, WIDE):
+        bits = active_bits(values, start, high)
         while bits:
             place = np.uint64(start + trailing_zeros(bits))
-            places[count], amounts[count] = place, values[place]
+            entries[count].neuron, entries[count].amount = place, values[place]
             count += np.uint64(1)
             bits &= bits - 1
-    word(address)[0] = count
+    return np.int64(count)
+
+
+@inlined
+def fill_events(active: np.ndarray, values: np.ndarray) -> None:
+    active[0].neuron = find_events(active[1:], values, 0, len(values))

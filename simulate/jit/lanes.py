@@ -5,13 +5,17 @@ Numba vectorises only innermost loops, which would store a running sum after eve
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.extending import intrinsic, models, register_jitable, register_model
 
-from simulate.jit.memory import Emitter, llvm
+from simulate.jit import inlined
+from simulate.jit.memory import Emitter, address_of, llvm
 
 WIDE, NARROW = 64, 16
+CHECKED = bool(config.BOUNDSCHECK)
+"""With Numba's bounds checks on, helpers that work by address also index their arrays."""
 _INT = ir.IntType(32)
 
 
@@ -53,16 +57,36 @@ def zeros(typing: Any, count: Any) -> Emitter:
 
 
 @intrinsic
+def width(typing: Any, lanes: Any) -> Emitter:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.get_constant(types.int64, lanes.count)
+
+    return types.int64(lanes), emit
+
+
+def _load(builder: Any, kind: Any, address: Any, some: Any) -> Any:
+    pointer = builder.inttoptr(address, kind.as_pointer())
+    if some is None:
+        return builder.load(pointer, align=4)
+    name, mask = f"llvm.masked.load.v{kind.count}f32.p0", _first(builder, some, kind.count)
+    return llvm(builder, name, kind, pointer, _INT(4), mask, kind(None))
+
+
+def _store(builder: Any, lanes: Any, address: Any, some: Any) -> None:
+    pointer, count = builder.inttoptr(address, lanes.type.as_pointer()), lanes.type.count
+    if some is None:
+        builder.store(lanes, pointer, align=4)
+    else:
+        name, mask = f"llvm.masked.store.v{count}f32.p0", _first(builder, some, count)
+        llvm(builder, name, ir.VoidType(), lanes, pointer, _INT(4), mask)
+
+
+@intrinsic
 def load(typing: Any, like: Any, address: Any, some: Any) -> Emitter:
     """As many floats as `like` has lanes or, unless `some` is None, only the first `some`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = values[0].type
-        pointer = builder.inttoptr(values[1], kind.as_pointer())
-        if some is types.none:
-            return builder.load(pointer, align=4)
-        name, mask = f"llvm.masked.load.v{like.count}f32.p0", _first(builder, values[2], like.count)
-        return llvm(builder, name, kind, pointer, _INT(4), mask, kind(None))
+        return _load(builder, values[0].type, values[1], None if some is types.none else values[2])
 
     return like(like, types.int64, some), emit
 
@@ -70,16 +94,18 @@ def load(typing: Any, like: Any, address: Any, some: Any) -> Emitter:
 @intrinsic
 def store(typing: Any, lanes: Any, address: Any, some: Any) -> Emitter:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer = builder.inttoptr(values[1], values[0].type.as_pointer())
-        if some is types.none:
-            builder.store(values[0], pointer, align=4)
-        else:
-            name = f"llvm.masked.store.v{lanes.count}f32.p0"
-            mask = _first(builder, values[2], lanes.count)
-            llvm(builder, name, ir.VoidType(), values[0], pointer, _INT(4), mask)
+        _store(builder, values[0], values[1], None if some is types.none else values[2])
         return context.get_dummy_value()
 
     return types.void(lanes, types.int64, some), emit
+
+
+@inlined
+def take(like: Any, values: np.ndarray, start: int, some: int | None) -> Any:
+    """`load` from a contiguous array."""
+    if CHECKED:
+        values[start + (width(like) if some is None else min(some, width(like))) - 1]
+    return load(like, address_of(values) + 4 * start, some)
 
 
 @intrinsic
@@ -111,3 +137,74 @@ def nonzero_bits(typing: Any, lanes: Any) -> Emitter:
         return builder.bitcast(differs, ir.IntType(64))
 
     return types.int64(Lanes(WIDE)), emit
+
+
+@intrinsic
+def _add_pieces(typing: Any, lanes: Any, address: Any, starts: Any) -> Emitter:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        listed = builder.inttoptr(values[2], _INT.as_pointer())
+        for piece in range(lanes.count // NARROW):
+            picks = ir.VectorType(_INT, NARROW)(list(range(piece * NARROW, (piece + 1) * NARROW)))
+            added = builder.shuffle_vector(values[0], values[0], picks)
+            start = builder.zext(builder.load(builder.gep(listed, [_INT(piece)])), values[1].type)
+            at = builder.add(values[1], builder.mul(start, start.type(4)))
+            _store(builder, builder.fadd(_load(builder, added.type, at, None), added), at, None)
+        return context.get_dummy_value()
+
+    return types.void(lanes, types.int64, types.int64), emit
+
+
+@inlined
+def add_pieces(lanes: Any, sums: np.ndarray, starts: np.ndarray) -> None:
+    """Add each `NARROW` lanes in turn to `sums`, from the next of the uint32 `starts`."""
+    if CHECKED:
+        for piece in range(width(lanes) // NARROW):
+            sums[starts[piece] + NARROW - 1]
+    _add_pieces(lanes, address_of(sums), address_of(starts))
+
+
+@intrinsic
+def _add_turned(
+    typing: Any, target: Any, by_row: Any, source: Any, by_column: Any, rows: Any, columns: Any
+) -> Emitter:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        target, by_row, source, by_column, rows, columns = values
+        kind, word, half = ir.VectorType(ir.FloatType(), NARROW), target.type, NARROW // 2
+
+        def line(k: int, start: Any, pitch: Any, lines: Any, length: Any) -> tuple[Any, Any]:
+            some = builder.select(builder.icmp_signed("<", word(k), lines), length, word(0))
+            return builder.add(start, builder.mul(pitch, word(k))), some
+
+        block = [
+            _load(builder, kind, *line(k, source, by_column, columns, rows)) for k in range(NARROW)
+        ]
+        zips = [
+            ir.VectorType(_INT, NARROW)([first + k // 2 + k % 2 * NARROW for k in range(NARROW)])
+            for first in (0, half)
+        ]
+        for _ in range(4):  # interleaving the two halves, four times, transposes 16 by 16
+            block = [
+                builder.shuffle_vector(block[k], block[k + half], picks)
+                for k in range(half)
+                for picks in zips
+            ]
+        for k, added in enumerate(block):
+            place = line(k, target, by_row, rows, columns)
+            _store(builder, builder.fadd(_load(builder, kind, *place), added), *place)
+        return context.get_dummy_value()
+
+    return types.void(*[types.int64] * 6), emit
+
+
+@inlined
+def add_transposed(target: np.ndarray, source: np.ndarray) -> None:
+    """`target += source.T`, for matrices with contiguous rows. `source` may be larger."""
+    rows, columns = target.shape
+    if CHECKED:
+        source[columns - 1, rows - 1]
+    by_row, by_column = target.strides[0], source.strides[0]
+    for top in range(0, rows, NARROW):
+        for left in range(0, columns, NARROW):
+            here = address_of(target) + top * by_row + 4 * left
+            there = address_of(source) + left * by_column + 4 * top
+            _add_turned(here, by_row, there, by_column, rows - top, columns - left)

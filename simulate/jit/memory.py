@@ -1,4 +1,4 @@
-"""Arrays and functions by address, which let a few compiled parts serve every network."""
+"""Arrays and functions by address, and words that threads share."""
 
 from collections.abc import Callable
 from typing import Any
@@ -13,7 +13,6 @@ from simulate.jit import inlined
 
 Emitter = tuple[Any, Callable[..., Any]]
 """What a Numba intrinsic returns: its signature and the function that writes its LLVM code."""
-MOST_ARGUMENTS = 20
 _WORD = ir.IntType(64)
 
 
@@ -38,70 +37,79 @@ def view(address: int, shape: Any, dtype: Any) -> np.ndarray:
 
 
 @inlined
-def floats(address: int, shape: Any) -> np.ndarray:
-    return view(address, shape, np.float32)
+def address_of(array: np.ndarray) -> Any:
+    return np.int64(array.ctypes.data)
 
 
 @inlined
-def word(address: int) -> np.ndarray:
-    """One int64, as an array of length 1."""
-    return view(address, 1, np.int64)
+def rows_apart(address: int, shape: tuple[int, int], pitch: int, dtype: Any) -> np.ndarray:
+    """A matrix whose contiguous rows start `pitch` bytes apart."""
+    first = view(address, shape[1], dtype)
+    return np.lib.stride_tricks.as_strided(first, shape, (pitch, first.itemsize))
 
 
 @inlined
-def fetch(row: int, size: int, source: int, item_bytes: int, add: int) -> None:
-    """Copy bytes or floats at `source` to the floats at `row`, or add them."""
-    if item_bytes == 1:
-        _put(floats(row, size), view(source, size, np.uint8), add)
-    else:
-        _put(floats(row, size), floats(source, size), add)
+def row(matrix: np.ndarray, index: int) -> np.ndarray:
+    """A row of such a matrix, typed as contiguous so that loops over it vectorise."""
+    return view(address_of(matrix[index]), matrix.shape[1], matrix.dtype)
 
 
 @inlined
-def _put(target: np.ndarray, source: np.ndarray, add: int) -> None:
-    if add:
-        for i in range(len(target)):
-            target[i] += np.float32(source[i])
-    else:
-        for i in range(len(target)):
-            target[i] = source[i]
+def as_bits(values: np.ndarray) -> np.ndarray:
+    """The same contiguous memory as uint32."""
+    return view(address_of(values), values.shape, np.uint32)
 
 
 @intrinsic
-def call(typing: Any, function: Any, record: Any, arguments: Any, count: Any) -> Emitter:
-    """Call the C function at address `function` with `record` and the words at `arguments`."""
+def call(typing: Any, function: Any, record: Any, arguments: Any) -> Emitter:
+    """Call the C function at address `function` with `record` and the address `arguments`."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        function, record, arguments, count = values
-        words = builder.inttoptr(arguments, _WORD.as_pointer())
-        done = builder.append_basic_block()
-        switch = builder.switch(count, done)
-        results = [(_WORD(0), builder.block)]
-        for arity in range(MOST_ARGUMENTS + 1):
-            builder.position_at_end(builder.append_basic_block())
-            switch.add_case(_WORD(arity), builder.block)
-            kind = ir.FunctionType(_WORD, [record.type, *[_WORD] * arity]).as_pointer()
-            loaded = [builder.load(builder.gep(words, [_WORD(k)])) for k in range(arity)]
-            result = builder.call(builder.inttoptr(function, kind), [record, *loaded])
-            results.append((result, builder.block))
-            builder.branch(done)
-        builder.position_at_end(done)
-        merged = builder.phi(_WORD)
-        for result in results:
-            merged.add_incoming(*result)
-        return merged
+        kind = ir.FunctionType(_WORD, [values[1].type, _WORD]).as_pointer()
+        return builder.call(builder.inttoptr(values[0], kind), values[1:])
 
-    return types.int64(types.int64, record, types.int64, types.int64), emit
+    return types.int64(types.int64, record, types.int64), emit
+
+
+def _word_at(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.gep(
+        context.make_array(signature.args[0])(context, builder, values[0]).data, [values[1]]
+    )
 
 
 @intrinsic
-def fresh_word(typing: Any, address: Any) -> Emitter:
-    """Read an int64 that another thread may have changed."""
+def acquire(typing: Any, words: Any, index: Any) -> Emitter:
+    """Read an int64 that another thread releases, and see all that it wrote before that."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load_atomic(builder.inttoptr(values[0], _WORD.as_pointer()), "monotonic", 8)
+        return builder.load_atomic(_word_at(context, builder, signature, values), "acquire", 8)
 
-    return types.int64(types.int64), emit
+    return types.int64(words, types.int64), emit
+
+
+@intrinsic
+def release(typing: Any, words: Any, index: Any, value: Any) -> Emitter:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.store_atomic(values[2], _word_at(context, builder, signature, values), "release", 8)
+        return context.get_dummy_value()
+
+    return types.void(words, types.int64, types.int64), emit
+
+
+@intrinsic
+def advance(typing: Any, words: Any, index: Any, value: Any) -> Emitter:
+    """Raise a word from `value - 1` to `value`. Of the threads that try, it is true for one."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer, before = (
+            _word_at(context, builder, signature, values),
+            builder.sub(values[2], _WORD(1)),
+        )
+        return builder.extract_value(
+            builder.cmpxchg(pointer, before, values[2], "acq_rel", "acquire"), 1
+        )
+
+    return types.boolean(words, types.int64, types.int64), emit
 
 
 @intrinsic

@@ -47,7 +47,8 @@ class StepRule(LearningRule):
         pre = self._pairs(self.source.s, self.target.x)
         post = self._pairs(self.source.x, self.target.s)
         learnt, state = self.rule.update(weights, pre, post, state, self)
-        vars(self).update(zip(self.rule.state, state, strict=True))
+        for name, values in zip(self.rule.state, state, strict=True):
+            setattr(self, name, values)
         weights.copy_(
             (learnt * self.weight_decay).clamp(self.connection.wmin, self.connection.wmax)
         )

@@ -13,6 +13,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from simulate.dynamics import State, Value, portable, where
 
 Change = tuple[Value, State]
@@ -100,7 +102,7 @@ MSTDPET = Rule(
 R_MAX = Rule(_r_max, ("nu_pre", "reward", "trace_decay"), ("eligibility_trace",))
 UNCHANGED = Rule(_unchanged, (), lingers=0)
 
-LIMITS = ("weight_decay", "keeps_sign", "sign", "least", "most", "mask", "has_dale", "dale")
+LIMITS = ("weight_decay", "least", "most", "mask", "has_dale", "dale")
 """The names that `limit` reads."""
 
 
@@ -108,8 +110,6 @@ LIMITS = ("weight_decay", "keeps_sign", "sign", "least", "most", "mask", "has_da
 def limit(w: Value, p: Any) -> Value:
     """What follows every rule's update, in BindsNET's order."""
     w = w * p.weight_decay
-    if p.keeps_sign:
-        w = where(w * p.sign > 0, w, 0)
     w = where(w < p.least, p.least, w)
     w = where(w > p.most, p.most, w)
     w = where(p.mask > 0, 0, w)
@@ -117,3 +117,18 @@ def limit(w: Value, p: Any) -> Value:
         w = where(w < 0, 0, w)
         w = where(w > -p.dale, 0, w)
     return w
+
+
+@portable
+def traced(trace: Value, spikes: Value, decay: Value, scale: Value, additive: bool) -> Value:
+    """A trace, one step on."""
+    return trace * decay + scale * spikes if additive else where(spikes != 0, scale, trace * decay)
+
+
+_ONE = np.float32(1)
+
+
+@portable
+def surprise(spikes: Value, chance: Value, bias: Value) -> Value:
+    """What `R_MAX` takes for the target's spikes: how far they pass what was to be expected."""
+    return spikes - chance / (_ONE + bias * chance)

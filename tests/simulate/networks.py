@@ -1,16 +1,17 @@
 """Random networks whose float32 sums are exact, and their comparison with stock BindsNET."""
 
 import itertools
+import re
 import warnings
 
-import numpy as np
 import torch
 from bindsnet.conversion.nodes import SubtractiveResetIFNodes
 from bindsnet.network import Network, nodes, topology
-from bindsnet.network.monitors import Monitor
+from bindsnet.network.monitors import Monitor, NetworkMonitor
 from bindsnet.network.topology_features import Bias, Weight
 
 import simulate
+from simulate.engine.verification import copied
 
 OURS = [
     simulate.VoltageLIFNodes,
@@ -29,12 +30,25 @@ STOCK = [
     nodes.McCullochPitts,
     SubtractiveResetIFNodes,
 ]
-VARIABLES = ("s", "v", "u", "i", "theta", "refrac_count", "x", "summed")
+VARIABLES = ("s", "v", "u", "i", "theta", "refrac_count", "x", "summed", "g_exc", "g_inh", "s_prob")
 
 
 def grid(rng, *shape, low=-2.0, high=4.0):
     """Multiples of 1/8, whose sums are exact in any order."""
     return torch.tensor(rng.integers(8 * low, 8 * high, shape) / 8, dtype=torch.float32)
+
+
+def spikes(rng, *shape, chance=0.2):
+    return torch.tensor(rng.random(shape) < chance)
+
+
+def joined(connection, batch=1, learning=False):
+    """Layers "X" and "Y" with that connection, both watched."""
+    network = Network(batch_size=batch, learning=learning)
+    network.add_layer(connection.source, "X")
+    network.add_layer(connection.target, "Y")
+    network.add_connection(connection, "X", "Y")
+    return watched(network)
 
 
 def random_layer(rng, kind, n):
@@ -95,20 +109,45 @@ def watched(network, time=None):
     return network
 
 
+def tensors(network):
+    """Every tensor of its connections, their features and their rules."""
+    found = {}
+    for key, connection in network.connections.items():
+        features = getattr(connection, "pipeline", [])
+        rules = [feature.learning_rule for feature in features]
+        for k, part in enumerate(
+            [connection, getattr(connection, "update_rule", None), *features, *rules]
+        ):
+            own = getattr(part, "__dict__", {})
+            for name, value in (own | own.get("_parameters", {}) | own.get("_buffers", {})).items():
+                if torch.is_tensor(value) and not name.startswith(
+                    ("_a_", "_decay", "s_unfold", "reward")
+                ):
+                    found[key, k, name] = value.to_dense()
+    return found
+
+
 class Twins:
     """A network under stock `run` and a copy of it on the engine."""
 
-    def __init__(self, network):
+    def __init__(self, network, twin=None):
         self.stock = network
-        self.fast = simulate.accelerate(network.clone())
+        self.fast = simulate.accelerate(twin or copied(network))
         self.both = self.stock, self.fast
         self.spikes = 0
 
-    def run(self, inputs, time, tolerance=0.0, **options):
-        self.stock.run({name: x.clone() for name, x in inputs.items()}, time, **options)
-        with warnings.catch_warnings():
-            warnings.simplefilter("error", simulate.FallbackWarning)
+    def run(self, inputs, time, tolerance=0.0, unknown=None, **options):
+        """All must be compiled, unless a warning is to match the pattern `unknown`."""
+        with torch.random.fork_rng():
+            self.stock.run({name: x.clone() for name, x in inputs.items()}, time, **options)
+            draws = torch.get_rng_state()
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
             self.fast.run(inputs, time, **options)
+        told = [str(x.message) for x in caught if x.category is simulate.FallbackWarning]
+        assert len(told) == bool(unknown) and all(re.search(unknown, x) for x in told), told
+        assert time == 0 or unknown is not None or self.fast._programs["run"][-1].whole
+        assert torch.equal(draws, torch.get_rng_state())
 
         def same(fast, stock, what):
             torch.testing.assert_close(
@@ -116,12 +155,18 @@ class Twins:
             )
 
         for name, monitor in self.stock.monitors.items():
-            for variable in monitor.state_vars:
+            if isinstance(monitor, NetworkMonitor):
+                same(self.fast.monitors[name].get(), monitor.get(), name)
+                continue
+            for variable in getattr(monitor, "state_vars", "s"):
                 recorded = monitor.get(variable)
                 same(self.fast.monitors[name].get(variable), recorded, f"monitor {name}.{variable}")
                 if variable == "s" and hasattr(monitor.obj, "thresh"):
-                    self.spikes += int(np.count_nonzero(recorded.to_dense()))
+                    self.spikes += int(recorded.to_dense().count_nonzero())
         for name, layer in self.stock.layers.items():
             for variable in variables(layer):
                 fast = getattr(self.fast.layers[name], variable)
                 same(fast, getattr(layer, variable), f"layer {name}.{variable}")
+        fast = tensors(self.fast)
+        for key, values in tensors(self.stock).items():
+            same(fast[key], values, key)

@@ -7,16 +7,15 @@ import tracemalloc
 import numpy as np
 import pytest
 import torch
-from bindsnet.learning import Hebbian, PostPre
+from bindsnet.learning import PostPre
 from bindsnet.models import DiehlAndCook2015, TwoLayerNetwork
 from bindsnet.network import Network, nodes
-from bindsnet.network.monitors import Monitor, NetworkMonitor
+from bindsnet.network.monitors import Monitor
 from bindsnet.network.topology import Connection, Conv2dConnection
 
 import simulate
 from experiments.bench.stdp import accuracy
-from tests.simulate.networks import Twins, grid, layered, watched
-from tests.simulate.test_engine import spikes
+from tests.simulate.networks import Twins, grid, layered, spikes, watched
 
 
 def small():
@@ -55,10 +54,9 @@ def test_post_pre_learns_stock_weights(seed):
     assert (connection.w - before).abs().mean() > 0.1
 
 
-def test_diehl_and_cook_matches_stock_without_the_lottery():
+def test_diehl_and_cook_picks_stocks_winners():
     torch.manual_seed(0)
     network = DiehlAndCook2015(64, n_neurons=30, norm=20.0, inpt_shape=(1, 8, 8))
-    network.layers["Ae"].one_spike = False
     twins = Twins(watched(network))
     for _ in range(3):
         twins.run({"X": (torch.rand(60, 1, 1, 8, 8) < 0.1).byte()}, 60, tolerance=1e-3)
@@ -68,69 +66,8 @@ def test_diehl_and_cook_matches_stock_without_the_lottery():
     assert twins.spikes > 50
 
 
-def test_the_one_winner_is_uniform_and_follows_torchs_seed():
-    def winners(seed):
-        network = Network(learning=False)
-        network.add_layer(layer := nodes.DiehlAndCookNodes(6, refrac=0), "Y")
-        network.add_monitor(monitor := Monitor(layer, ["s"]), "Y")
-        torch.manual_seed(seed)
-        simulate.accelerate(network).run(
-            {"Y": torch.tensor([20.0] * 4 + [0] * 2).repeat(2000, 3, 1)}, 2000
-        )
-        return monitor.get("s")
-
-    first = winners(0)
-    assert (first.sum(dim=2) == 1).all()
-    assert first.float().mean(dim=(0, 1)).tolist() == pytest.approx([0.25] * 4 + [0] * 2, abs=0.02)
-    assert torch.equal(first, winners(0))
-    assert not torch.equal(first, winners(1))
-
-
 def test_diehl_and_cook_learns_digits():
     assert accuracy(simulate.accelerate, seed=0, neurons=100, images=900) > 0.6
-
-
-class Doubling(nodes.LIFNodes):
-    def forward(self, x):
-        super().forward(2 * x)
-
-
-def tied(network):
-    x, y = network.train().layers.values()
-    network.add_connection(forth := Connection(x, y, update_rule=PostPre, nu=0.01), "X", "0")
-    network.add_layer(z := nodes.IFNodes(20), "Z")
-    network.add_connection(Connection(y, z, w=forth.w.T), "0", "Z")
-
-
-def hebbian(network):
-    network.train()
-    connection = Connection(*network.layers.values(), update_rule=Hebbian, nu=0.01)
-    network.add_connection(connection, "X", "0")
-
-
-@pytest.mark.parametrize(
-    ("spoil", "reason"),
-    [
-        (lambda net: setattr(net.layers["0"], "__class__", Doubling), "layer '0'.*Doubling"),
-        (hebbian, "connection.*Hebbian"),
-        (lambda net: net.add_monitor(NetworkMonitor(net, connections=[]), "all"), "monitor 'all'"),
-        (lambda net: net.add_monitor(Monitor(net.layers["0"], ["refrac"]), "t"), "'refrac'"),
-        (lambda net: setattr(net.layers["0"], "v", net.layers["0"].v.double()), "float64"),
-        (tied, "another shares"),
-    ],
-)
-def test_unknown_parts_run_on_the_stock_loop_with_one_message(spoil, reason):
-    spoil(network := small())
-    fast, inputs = simulate.accelerate(network.clone()), given()
-    with pytest.warns(simulate.FallbackWarning, match=reason) as caught:
-        for _ in range(2):
-            fast.run(inputs, 30)
-            network.run(given(), 30)
-    assert len(caught) == 1
-    assert torch.equal(fast.layers["0"].v, network.layers["0"].v)
-    assert "own loop" in simulate.explain(network)
-    fast.reset_state_variables()
-    assert torch.equal(inputs["X"], given()["X"])
 
 
 def test_a_subclass_keeps_its_own_run_and_a_plain_layer_subclass_compiles():
@@ -144,10 +81,11 @@ def test_a_subclass_keeps_its_own_run_and_a_plain_layer_subclass_compiles():
 
     network = small()
     network.__class__, network.runs, network.layers["0"].__class__ = Counting, 0, Named
-    simulate.accelerate(network).run(given(), 30)
+    (fast := simulate.accelerate(network)).run(given(), 30)
     assert network.runs == 1
     assert len(network.monitors["0"].recording["s"]) == 1  # the engine's one piece, not 30
-    assert simulate.explain(network).startswith("The whole network runs compiled")
+    assert simulate.explain(fast).startswith("The whole network runs compiled")
+    assert simulate.explain(network).startswith("This network is not accelerated")
 
 
 def test_clones_stay_accelerated_and_inputs_are_left_alone():
@@ -205,7 +143,6 @@ def test_a_long_run_takes_no_memory_and_ctrl_c_stops_it():
 def test_stock_models_train_compiled_in_batches_and_weights_can_be_watched():
     torch.manual_seed(0)
     network = DiehlAndCook2015(20, n_neurons=10, norm=30.0)
-    network.layers["Ae"].one_spike = False
     network.add_monitor(Monitor(network.connections["X", "Ae"].pipeline[0], ["value"]), "weights")
     network.add_monitor(Monitor(network.layers["Ae"], ["thresh"]), "threshold")
     for model in (network, TwoLayerNetwork(20, 10, norm=30.0)):
@@ -216,7 +153,7 @@ def test_stock_models_train_compiled_in_batches_and_weights_can_be_watched():
 
 def test_single_steps_and_an_endless_refractory_period():
     rng = np.random.default_rng(3)
-    for size in (10, 60_000):  # on BindsNET's loop, and compiled
+    for size in (10, 60_000):
         twins = Twins(layered(rng, nodes.Input(20), nodes.LIFNodes(size, refrac=np.inf)))
         for step in given(8)["X"]:
             twins.run({"X": step[0]}, 1)
@@ -239,5 +176,36 @@ def test_a_run_that_bypasses_super_is_named():
         def run(self, *arguments):
             Network.run(self, *arguments)
 
-    with pytest.warns(simulate.FallbackWarning, match="does not call super"):
-        simulate.accelerate(Direct())
+    class Decorated(Network):
+        @torch.no_grad()
+        def run(self, *arguments):
+            super().run(*arguments)
+
+    with pytest.warns(simulate.FallbackWarning, match="did not call super") as caught:
+        for kind in Direct, Decorated:
+            simulate.accelerate(kind()).run({}, 5)
+    assert len(caught) == 1
+
+
+def test_verify_compares_copies_and_finds_a_difference(tmp_path):
+    network = DiehlAndCook2015(20, n_neurons=10, norm=30.0)
+    before = network.connections["X", "Ae"].pipeline[0].value.clone(), torch.get_rng_state()
+    result = simulate.verify(network, given(), 30)
+    assert result and result.same_draws and result.spikes["Ae"] > 0 and result.weight_error < 1e-5
+    assert "The same spikes" in repr(result)
+    assert torch.equal(network.connections["X", "Ae"].pipeline[0].value, before[0])
+    assert torch.equal(torch.get_rng_state(), before[1])
+    result.save(tmp_path / "found.h5")
+    assert simulate.archive.load(tmp_path / "found.h5").data["differing"].tolist() == [0, 0, 0]
+
+    class Fickle(nodes.LIFNodes):
+        gains = iter(np.arange(1e4))  # shared by all copies
+
+        def forward(self, x):
+            super().forward(x * next(self.gains))
+
+    with pytest.warns(simulate.FallbackWarning):
+        result = simulate.verify(
+            layered(np.random.default_rng(0), nodes.Input(20), Fickle(9)), given(), 30
+        )
+    assert not result and result.differing["0"] > 0

@@ -16,12 +16,9 @@ from tests.simulate.networks import (
     layered,
     random_connection,
     random_layer,
+    spikes,
     watched,
 )
-
-
-def spikes(rng, *shape, chance=0.2):
-    return torch.tensor(rng.random(shape) < chance)
 
 
 @pytest.mark.parametrize("one_step", [False, True])

@@ -10,7 +10,6 @@ from bindsnet.conversion.nodes import SubtractiveResetIFNodes
 from bindsnet.network import nodes
 
 import simulate
-from simulate.engine.support import model_of
 
 SPIKING = (nir.IF, nir.LIF, nir.CubaLIF)
 READOUTS = (nir.I, nir.LI, nir.CubaLI)
@@ -70,7 +69,6 @@ def _leaky(layer: Any) -> _Leaky:
     for kinds, what in _INEXPRESSIBLE.items():
         if isinstance(layer, kinds):
             raise ValueError(f"NIR cannot express {what}; {_CURE}")
-    model_of(layer)  # raises for a `forward` of the user's own
     adapts = isinstance(layer, nodes.AdaptiveLIFNodes | nodes.DiehlAndCookNodes)
     for present, what, cure in [
         (torch.as_tensor(getattr(layer, "refrac", 0)).any(), "a refractory period", "set refrac=0"),

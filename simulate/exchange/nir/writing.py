@@ -2,20 +2,19 @@
 
 import io
 from pathlib import Path
-from typing import Any
 
 import nir
 import numpy as np
-from bindsnet.conversion.nodes import PassThroughNodes
 from bindsnet.network import Network
 from bindsnet.network.nodes import Input
 
-from simulate.engine.support import CONVOLUTION, check_network, model_of, synapses_of
 from simulate.exchange.nir.neurons import READOUTS, to_node
 from simulate.exchange.nir.timing import check_step, only_lags, signal_order
 from simulate.exchange.nir.windows import convolution_node, settle_shapes
 from simulate.exchange.one_step import OneStepNetwork
 from simulate.exchange.parts import check_joins, naming
+from simulate.graph import read
+from simulate.graph.parts import Connection, Convolution, Dense, Layer, Sparse
 from simulate.writing import write
 
 
@@ -45,7 +44,8 @@ def to_nir(
     """
     if not isinstance(network, Network):
         raise ValueError(f"expected a bindsnet Network, not a {type(network).__name__}")
-    check_network(network)
+    if (known := read(network)).unknown:
+        raise ValueError(f"NIR cannot express the network, because {known.unknown}")
     dt = network.dt / 1000 if dt is None else dt
     check_step(dt)
     nodes, edges = [], []
@@ -55,7 +55,7 @@ def to_nir(
             "NIR has the timing of run(..., one_step=True), under which this network's loops or"
             " unequal paths give other spikes; if you run it that way, pass one_step=True"
         )
-    for name, layer in network.layers.items():
+    for name, layer in known.layers.items():
         with naming(f"layer {name!r}"):
             nodes.append((name, node := _layer_node(layer, dt)))
             sends = any(source == name for source, _ in network.connections)
@@ -66,7 +66,7 @@ def to_nir(
         if not isinstance(node, nir.Output) and all(source != name for source, _ in forward):
             nodes.append((f"{name}_output", nir.Output(np.array(layer.shape))))
             edges.append((name, f"{name}_output"))
-    for (source, target), connection in network.connections.items():
+    for (source, target), connection in known.connections.items():
         with naming(f"connection {(source, target)!r}"):
             chain = _connection_nodes(connection, f"{source}_to_{target}", network.learning)
         nodes += chain.items()
@@ -107,14 +107,16 @@ def _forward_connections(network: Network) -> list[tuple[str, str]]:
     return forward
 
 
-def _layer_node(layer: Any, dt: float) -> nir.NIRNode:
-    if isinstance(layer, Input | PassThroughNodes) and model_of(layer) is None:
-        return (nir.Input if isinstance(layer, Input) else nir.Output)(np.array(layer.shape))
-    return to_node(layer, dt)
+def _layer_node(layer: Layer, dt: float) -> nir.NIRNode:
+    if layer.unknown:
+        raise ValueError(f"NIR cannot express it, because {layer.unknown}")
+    if layer.model is None:
+        return (nir.Input if isinstance(layer.part, Input) else nir.Output)(np.array(layer.shape))
+    return to_node(layer.part, dt)
 
 
-def _connection_nodes(connection: Any, name: str, learning: bool) -> dict[str, nir.NIRNode]:
-    features = getattr(connection, "pipeline", [connection])
+def _connection_nodes(connection: Connection, name: str, learning: bool) -> dict[str, nir.NIRNode]:
+    features = getattr(connection.part, "pipeline", [connection.part])
     rules = [getattr(x, "update_rule", None) or x.learning_rule for x in features]
     if learning and any(
         type(rule).__name__ != "NoOp" or getattr(rule, "weight_decay", 1) != 1 for rule in rules
@@ -122,14 +124,28 @@ def _connection_nodes(connection: Any, name: str, learning: bool) -> dict[str, n
         raise ValueError("NIR cannot express learning; freeze it with network.train(False)")
     if any(feature.norm is not None for feature in features):
         raise ValueError("NIR cannot express a norm; call normalize(), then set norm to None")
-    if hasattr(connection, "firing_rates"):
+    if hasattr(connection.part, "firing_rates"):
         raise ValueError("NIR cannot express max pooling; use a strided Conv2dConnection")
-    kind, w, b, _ = synapses_of(connection, learns=False, batch=1)
-    weights, source, target = w.to_dense().numpy().copy(), connection.source, connection.target
-    if kind is CONVOLUTION:
-        options = {x: getattr(connection, x) for x in ("stride", "padding", "dilation")}
-        sides, bias = tuple(source.shape[1:]), b.numpy().copy()
-        return {name: convolution_node(sides, weights, bias, 1, **options)}
+    if connection.unknown:
+        raise ValueError(f"NIR cannot express it, because {connection.unknown}")
+    synapses, b, source, target = (
+        connection.synapses,
+        connection.bias,
+        connection.source,
+        connection.target,
+    )
+    is_plane = isinstance(synapses, Convolution) and len(synapses.window.plane) == 2
+    is_matrix = isinstance(synapses, Dense | Sparse) and not getattr(synapses, "pending", None)
+    if not (is_plane or is_matrix):
+        raise ValueError(f"NIR export does not cover a {type(connection.part).__name__}")
+    assert isinstance(synapses, Convolution | Dense | Sparse)
+    weights = synapses.weights.to_dense().numpy(force=True).copy()
+    if isinstance(synapses, Convolution):
+        options = {x: getattr(synapses.window, x) for x in ("stride", "padding", "dilation")}
+        bias = np.zeros(len(weights), np.float32) if b is None else b.numpy(force=True).flatten()
+        return {
+            name: convolution_node(synapses.window.plane, weights, bias, synapses.groups, **options)
+        }
     if len(target.shape) > 1:
         raise ValueError(f"NIR cannot reshape its output to {target.shape}; make the target flat")
     chain = {}
@@ -137,4 +153,4 @@ def _connection_nodes(connection: Any, name: str, learning: bool) -> dict[str, n
         chain[f"{name}_flatten"] = nir.Flatten(np.array(source.shape), start_dim=0)
     if b is None:
         return chain | {name: nir.Linear(weights.T)}
-    return chain | {name: nir.Affine(weights.T, b.flatten().expand(target.n).numpy().copy())}
+    return chain | {name: nir.Affine(weights.T, b.flatten().expand(target.size).numpy().copy())}

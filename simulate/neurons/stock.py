@@ -3,10 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from bindsnet.conversion.nodes import SubtractiveResetIFNodes
-from bindsnet.network import nodes
 
-from simulate.dynamics import Dynamics, State, Value, portable, stays_below, where
+from simulate.dynamics import Dynamics, State, Value, exp, portable, stays_below, where
 
 _ONE, _HALF, _SQUARE, _SLOPE, _OFFSET = np.array([1, 0.5, 0.04, 5, 140], np.float32)
 Step = tuple[Value, State]
@@ -20,10 +18,10 @@ class Model(NamedTuple):
     """State variables that `forward` replaces. It changes the others in place."""
     masks_input: bool = False
     """Whether `summed` leaves out what arrives in the refractory period."""
-    shares_theta: bool = False
-    """Whether the batch has one `theta`, which rises with all its spikes while learning."""
-    lateral: str | None = None
-    """The attribute with weights, as (target, source), among the layer's own neurons."""
+    takes_negative: bool = True
+    """Whether its input may be negative."""
+    draws_from_torch: bool = False
+    """Whether its `draw` is from torch's generator, and uniform on [0, 1)."""
 
 
 @portable
@@ -105,6 +103,25 @@ def _subtractive_step(current: Value, state: State, p: Any, draw: Value) -> Step
 
 
 @portable
+def _srm0_step(current: Value, state: State, p: Any, draw: Value) -> Step:
+    wait = state[1]
+    v = _leaked(state[0], p) + where(wait > 0, 0, p.eps_0 * current)
+    rho = p.rho_0 * exp((v - p.thresh) / p.d_thresh)
+    chance = _ONE - exp(-rho * p.dt)
+    spike = draw < chance
+    v, wait = _bounded(where(spike, p.reset, v), p), where(spike, p.refrac, wait - p.dt)
+    return spike, (v, wait, rho, chance)
+
+
+@portable
+def _csrm_step(current: Value, state: State, p: Any, draw: Value) -> Step:
+    v, theta = state[0] * p.decay + current, state[1]
+    if p.learning:
+        theta = theta * p.theta_decay
+    return v >= p.thresh + theta, (_bounded(v, p), theta)
+
+
+@portable
 def _if_is_silent(current: Value, state: State, p: Any) -> Value:
     return (current <= 0) & (state[0] < p.thresh) & (p.lbound < p.thresh)
 
@@ -120,37 +137,34 @@ _LIF = (*_IF, "rest", "decay")
 _FROM_RESET: dict[str, str | None] = {"v": "reset", "refrac_count": None}
 _FROM_REST = _FROM_RESET | {"v": "rest"}
 _FROM_ZERO = _FROM_RESET | {"v": None}
-_ADAPTIVE = Model(
-    Dynamics(_adaptive_step, _FROM_REST | {"theta": "theta"}, (*_LIF, "theta_decay", "learning")),
-    shares_theta=True,
+_THETA = ("theta_decay", "learning")
+IF = Model(Dynamics(_if_step, _FROM_RESET, _IF, _if_is_silent))
+LIF = Model(Dynamics(_lif_step, _FROM_REST, _LIF, _lif_is_silent), masks_input=True)
+BOOSTED = Model(
+    Dynamics(_boosted_step, _FROM_ZERO, ("dt", "thresh", "refrac", "decay")), masks_input=True
 )
-MODELS = {
-    nodes.IFNodes.forward: Model(Dynamics(_if_step, _FROM_RESET, _IF, _if_is_silent)),
-    nodes.LIFNodes.forward: Model(
-        Dynamics(_lif_step, _FROM_REST, _LIF, _lif_is_silent), masks_input=True
+CURRENT = Model(Dynamics(_current_step, _FROM_REST | {"i": None}, (*_LIF, "i_decay")))
+ADAPTIVE = Model(Dynamics(_adaptive_step, _FROM_REST | {"theta": "theta"}, (*_LIF, *_THETA)))
+IZHIKEVICH = Model(
+    Dynamics(
+        _izhikevich_step,
+        {"v": "rest", "u": "u", "s": None},
+        ("dt", "thresh", "lbound", "a", "b", "c", "d"),
     ),
-    nodes.BoostedLIFNodes.forward: Model(
-        Dynamics(_boosted_step, _FROM_ZERO, ("dt", "thresh", "refrac", "decay")), masks_input=True
+    rebinds=("v", "u"),
+)
+THRESHOLD = Model(Dynamics(_threshold_step, {"v": None}, ("thresh",)), rebinds=("v",))
+SUBTRACTIVE = Model(
+    Dynamics(_subtractive_step, _FROM_RESET, _IF, _if_is_silent), rebinds=("refrac_count",)
+)
+SRM0 = Model(
+    Dynamics(
+        _srm0_step,
+        _FROM_REST | {"rho": None, "s_prob": None},
+        (*_LIF, "eps_0", "rho_0", "d_thresh"),
     ),
-    nodes.CurrentLIFNodes.forward: Model(
-        Dynamics(_current_step, _FROM_REST | {"i": None}, (*_LIF, "i_decay"))
-    ),
-    nodes.AdaptiveLIFNodes.forward: _ADAPTIVE,
-    nodes.DiehlAndCookNodes.forward: _ADAPTIVE,
-    nodes.IzhikevichNodes.forward: Model(
-        Dynamics(
-            _izhikevich_step,
-            {"v": "rest", "u": "u", "s": None},
-            ("dt", "thresh", "lbound", "a", "b", "c", "d"),
-        ),
-        rebinds=("v", "u"),
-        lateral="S",
-    ),
-    nodes.McCullochPitts.forward: Model(
-        Dynamics(_threshold_step, {"v": None}, ("thresh",)), rebinds=("v",)
-    ),
-    SubtractiveResetIFNodes.forward: Model(
-        Dynamics(_subtractive_step, _FROM_RESET, _IF, _if_is_silent), rebinds=("refrac_count",)
-    ),
-}
-"""By `forward`, so that a subclass runs compiled unless it has its own."""
+    draws_from_torch=True,
+)
+CSRM = Model(
+    Dynamics(_csrm_step, {"v": "rest", "theta": "theta"}, ("thresh", "decay", "lbound", *_THETA))
+)
