@@ -304,9 +304,14 @@ def is_number(cell: str) -> bool:
 
 def _sheets_as_text(path: Path) -> dict[str, bytes]:
     """Polars' own reader of workbooks rounds a column with a heading to nine decimals."""
-    with parsing(path, "a workbook"), CalamineWorkbook.from_path(path) as book:
+    with (
+        parsing(path, "a workbook"),
+        CalamineWorkbook.from_path(path) as book,
+    ):
         sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             for name in book.sheet_names
         }
     return {name: _as_text(rows) for name, rows in sheets.items() if rows}

@@ -167,6 +167,10 @@ def _track(
 
 @lru_cache(maxsize=_AHEAD + 3)  # also a file's two ends, and the block that two reads share
 def _begin(body: Body, channels: tuple[int, ...], time: int | None, block: int) -> Future[_Parsed]:
+    if not block:  # most files have no other, and a thread would take longer to start
+        done: Future[_Parsed] = Future()
+        done.set_result(_parse(body, channels, time, block))
+        return done
     worker = ThreadPoolExecutor(1)
     future = worker.submit(_parse, body, channels, time, block)
     worker.shutdown(wait=False)
