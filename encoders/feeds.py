@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-_BRIGHTEST = 1.5  # of a grayscale state
+from encoders.spikes import bernoulli_batch
 
 
 def constant_intensity(states: ArrayLike, steps: int) -> NDArray[np.float32]:
@@ -22,15 +22,8 @@ def bernoulli_spikes(
     A grayscale state can reach 1.5, and from 1 up it always spikes. Higher values are refused.
     """
     chances = _finite(states)
-    if (chances < 0).any():
-        raise ValueError("states hold negative values, which cannot be spike probabilities")
-    if (chances > _BRIGHTEST).any():
-        raise ValueError(f"states reach {chances.max():g}; scale them to chances from 0 to 1")
-    lit = np.flatnonzero(chances)
-    draws = np.random.default_rng(seed).random((steps, len(lit)), np.float32)
-    spikes = np.zeros((steps, chances.size), np.bool_)
-    spikes[:, lit] = draws < chances.ravel()[lit]
-    return spikes.reshape(steps, *chances.shape)
+    spikes = bernoulli_batch(chances.reshape(1, -1), steps, [np.atleast_1d(seed)])
+    return spikes.to_dense().bool().numpy().reshape(steps, *chances.shape)
 
 
 def _finite(states: ArrayLike) -> NDArray[np.float32]:

@@ -14,6 +14,7 @@ Values = torch.Tensor | ArrayLike
 Device = torch.device | str
 MOST_SPIKES, MOST_DENSE = 10**9, 10**11
 """In one result: its spikes and, unless it is sparse, its steps times inputs."""
+_BRIGHTEST = 1.5  # of a grayscale state
 
 
 def poisson(
@@ -88,7 +89,7 @@ def bernoulli_batch(states: ArrayLike, steps: int, seeds: ArrayLike) -> torch.Te
     """Sparse Bernoulli spikes for a batch, in which each row has a seed of its own.
 
     Args:
-        states: Chances, as (samples, inputs). Values past 1 always spike.
+        states: Chances, as (samples, inputs). Values from 1 to 1.5 always spike.
         steps: The length of the trains.
         seeds: For each sample, a row of whole numbers that fixes its spikes.
 
@@ -96,6 +97,8 @@ def bernoulli_batch(states: ArrayLike, steps: int, seeds: ArrayLike) -> torch.Te
         A sparse COO tensor of shape (steps, samples, inputs).
     """
     values = _not_negative(states, "states")
+    if (largest := values.max(initial=0)) > _BRIGHTEST:
+        raise ValueError(f"states reach {largest:g}; scale them to chances from 0 to 1")
     lit = np.flatnonzero(values > 0)
     samples, inputs = np.divmod(lit, values.shape[1])
     keys = draws.keys_of(np.vstack([np.asarray(seeds, np.int64)[samples].T, inputs]))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import torch
 from bindsnet.network import Network
 from numpy.typing import ArrayLike
 
@@ -21,7 +22,7 @@ from simulate.engine.respond import Response, Variable, respond
 from simulate.exchange import storage
 from simulate.overview import describe
 
-_SPIKE_TRAIN_BYTES = 2**26
+_SPIKES_AT_ONCE = 2**21
 
 
 @dataclass
@@ -91,15 +92,13 @@ class Policy(Shown, Watched):
         if self.options.feed == "constant":
             series = encoders.constant_intensity(rows, self.steps)
         else:
-            series = self._spike_trains(rows, range(len(rows)), [0] * len(rows))
+            trains = self._spike_trains(rows, range(len(rows)), [0] * len(rows))
+            series = trains.to_dense().bool().numpy()
         return series.reshape(*series.shape[:2], *self.network.layers["input"].shape)
 
-    def _spike_trains(self, rows: np.ndarray, samples: Any, clocks: Any) -> np.ndarray:
-        trains = [
-            encoders.bernoulli_spikes(row, self.steps, (self.options.seed, *key))
-            for row, *key in zip(rows, samples, clocks, strict=True)
-        ]
-        return np.stack(trains).transpose(1, 0, 2)
+    def _spike_trains(self, rows: np.ndarray, samples: Any, clocks: Any) -> torch.Tensor:
+        seeds = np.array([[self.options.seed] * len(rows), samples, clocks])
+        return encoders.bernoulli_batch(rows, self.steps, seeds.T)
 
     def act(self, states: ArrayLike, games: Sequence[Memory] | None = None) -> np.ndarray:
         """One action for each row of `states`: the output that leads.
@@ -177,7 +176,7 @@ class Policy(Shown, Watched):
         run = partial(respond, self.network, steps=steps, read=read, lead=self.lead)
         if self.options.feed == "constant" or not len(rows):
             return run(rows[None], carried=carried, keys=keys)
-        parts, size = [], max(1, _SPIKE_TRAIN_BYTES // (steps * rows.shape[1]))
+        parts, size = [], max(1, int(_SPIKES_AT_ONCE / steps / rows.sum(axis=1).max(initial=1)))
         for first in range(0, len(rows), size):
             part = slice(first, first + size)
             samples, clocks = keys[0][part], keys[1][part]
