@@ -1,4 +1,4 @@
-"""The engine's LIF neurons against Brian2's integration of the same differential equation."""
+"""The engine against Brian2: LIF neurons spike for spike, and whole circuits by statistics."""
 
 import warnings
 
@@ -6,10 +6,13 @@ import numpy as np
 import pytest
 import torch
 from bindsnet.network import nodes, topology
+from scipy import stats
 
 import simulate
 from experiments.bench.brian import compare_with_brian
 from experiments.bench.brian_setup import import_brian2
+from experiments.bench.circuits import on_brian, on_ranvier
+from experiments.bench.circuits.trial import BRUNEL, VOGELS_ABBOTT, Trial
 from tests.simulate.networks import grid, layered
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:(brian2|pyparsing).*")
@@ -74,6 +77,37 @@ def test_same_spikes_as_brian2(method, dt, refrac):
     assert spikes.sum() > 200
     np.testing.assert_array_equal(network.monitors["0"].get("s")[:, 0], spikes)
     np.testing.assert_allclose(layer.v[0], v, atol=1e-3)
+
+
+def both(trial):
+    """A circuit's activity here and in Brian2, from the same wiring and voltages."""
+    b2 = import_brian2()
+    b2.prefs.codegen.target = "numpy"
+    network = simulate.accelerate(on_ranvier.build(trial))
+    wiring = {key: each.w.indices().numpy() for key, each in network.connections.items()}
+    peer = on_brian.build(b2, trial, wiring)
+    peer["cells"].v = np.concatenate([layer.v[0].numpy() for layer in network.layers.values()])
+    peer.run(trial.milliseconds * b2.ms, namespace={})
+    network.run({}, trial.milliseconds)
+    return on_ranvier.results(network), on_brian.results(b2, peer)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stdp", [False, True])
+@pytest.mark.parametrize("name, inputs, time", [(VOGELS_ABBOTT, 80, 700), (BRUNEL, 400, 400)])
+def test_circuits_have_brian2s_statistics(name, inputs, time, stdp):
+    ours, theirs = both(trial := Trial(name, 2000, inputs, stdp, time))
+    # They are chaotic: two runs this short, of either simulator, differ by up to a tenth.
+    assert ours.rate(trial) == pytest.approx(theirs.rate(trial), rel=0.15)
+    assert stats.ks_2samp(ours.intervals(), theirs.intervals(), method="asymp").statistic < 0.1
+    if stdp:
+        assert ours.weights.std() == pytest.approx(theirs.weights.std(), rel=0.2)
+    if name == VOGELS_ABBOTT:  # it has no noise, so the spikes agree until rounding tells
+        early = [
+            {(round(10 * t), n) for t, n in zip(x.times, x.neurons, strict=True) if t < 19.95}
+            for x in (ours, theirs)
+        ]
+        assert len(early[0] & early[1]) > 0.95 * len(early[0] | early[1]) > 300
 
 
 def test_the_benchmark_refuses_a_rate_that_it_cannot_reach():

@@ -133,7 +133,9 @@ def test_any_convolution_is_imported(seed):
     node = kind(shape if stated else None, w.numpy(), stride, padding, dilation, groups, b.numpy())
     parts = nir.Input(np.array(x.shape[2:])), node, nir.I(np.ones(current.shape[2:]))
     network = simulate.from_nir(nir.NIRGraph.from_list(*parts, type_check=False), dt=1.0)
-    assert torch.equal(record(network, x, variable="v"), current.cumsum(0))
+    again = simulate.from_nir(simulate.to_nir(network)) if padding != "same" else network.clone()
+    for each in (network, again):
+        assert torch.equal(record(each, x, variable="v"), current.cumsum(0))
 
 
 @pytest.mark.filterwarnings("ignore:nirtorch.extract_nir_graph")
@@ -281,6 +283,11 @@ def test_neurons_that_nir_cannot_express(layer, message):
         simulate.to_nir(layered(np.random.default_rng(0), nodes.Input(2), layer))
 
 
+class Forgetful(topology.Connection):
+    def update(self, **options):
+        self.w *= 0.9
+
+
 def wired(names, *keys, kind=topology.Connection, **options):
     network = Network()
     for name in names:
@@ -297,6 +304,10 @@ def wired(names, *keys, kind=topology.Connection, **options):
         (wired("XA", "XA", update_rule=PostPre, nu=0.1), "learning"),
         (wired("XA", "XA", weight_decay=0.1), "learning"),
         (wired("XA", "XA", norm=1.0), "norm"),
+        (wired("XA", "XA", Dales_rule=torch.ones(2, 2)).train(False), "Dale"),
+        (wired("XA", "XA", kind=Forgetful).train(False), "Forgetful"),
+        (wired("XA", "XA", kind=topology.MeanFieldConnection), "MeanFieldConnection"),
+        (wired("XA", "XA", kind=simulate.DelayedConnection, w=torch.ones(2, 2)), "Delayed"),
         (wired("XA", "XA", kind=topology.MaxPool2dConnection, kernel_size=1), "max pooling"),
         (wired("XBA", "XA", "AB"), r"\('A', 'B'\).*time it differently"),
         (wired("XAB", "XA", "AB", "XB"), "unequal paths"),

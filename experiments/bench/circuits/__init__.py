@@ -39,7 +39,8 @@ def compare(trial: Trial) -> Iterator[Row]:
             continue
         theirs = min((_apart(module, trial, n) for n in threads), key=lambda each: each.seconds)
         yield Row(str(trial), ours.seconds, peer, theirs.seconds, 2)
-        yield Row(f"{trial}: rate", ours.rate(trial), peer, theirs.rate(trial), units="Hz")
+        mine, other = (each.activity.rate(trial) for each in (ours, theirs))
+        yield Row(f"{trial}: rate", mine, peer, other, units="Hz")
         yield Row(f"{trial}: peak memory", ours.megabytes, peer, theirs.megabytes, 1, "MB")
         mine, other = (each.megabytes - each.idle_megabytes for each in (ours, theirs))
         yield Row(f"{trial}: of that, beyond imports", mine, peer, other, units="MB")

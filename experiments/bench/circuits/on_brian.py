@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from experiments.bench.brian_setup import standalone
-from experiments.bench.circuits.trial import BRUNEL, Outcome, Trial
+from experiments.bench.circuits.trial import BRUNEL, Activity, Outcome, Trial
 from experiments.bench.timing import peak_megabytes
 
 Wiring = dict[tuple[str, str], np.ndarray]
@@ -25,24 +25,28 @@ _PEAK_UNITS = 2**20 if sys.platform == "darwin" else 2**10
 _TRACE = "dx/dt = -x / (20 * ms) : 1"
 
 
-def run(trial: Trial, threads: int, wiring: Wiring | None = None) -> Outcome:
+def run(trial: Trial, threads: int) -> Outcome:
     """Its time is the simulation loop's. Its memory is its program's plus that of its Python."""
     with standalone(threads) as (b2, folder):
         idle = peak_megabytes()
         b2.prefs.devices.cpp_standalone.run_cmd_unix = [sys.executable, "-S", "-c", _MEASURED]
-        b2.defaultclock.dt = 0.1 * b2.ms
-        b2.seed(trial.seed)
-        network = _network(b2, trial, wiring)
+        network = build(b2, trial)
         network.run(trial.milliseconds * b2.ms, namespace={})
         b2.device.build(folder, with_output=False)
         peak = peak_megabytes() + int(Path(folder, "peak").read_text()) / _PEAK_UNITS
-        spikes = network["spikes"]
-        weights = np.array(network["EE"].w[:100_000]) if trial.stdp else None
-        times, neurons = np.array(spikes.t / b2.ms), np.array(spikes.i)
-        return Outcome(b2.device._last_run_time, peak, idle, times, neurons, weights)
+        return Outcome(b2.device._last_run_time, peak, idle, results(b2, network))
 
 
-def _network(b2: ModuleType, trial: Trial, wiring: Wiring | None) -> Any:
+def results(b2: ModuleType, network: Any) -> Activity:
+    spikes = network["spikes"]
+    weights = np.array(network["EE"].w[:100_000]) if "EE" in network else None
+    return Activity(np.array(spikes.t / b2.ms), np.array(spikes.i), weights)
+
+
+def build(b2: ModuleType, trial: Trial, wiring: Wiring | None = None) -> Any:
+    """By default Brian2 draws its own wiring."""
+    b2.defaultclock.dt = 0.1 * b2.ms
+    b2.seed(trial.seed)
     if trial.name == BRUNEL:
         cells, delay, jump = _driven_cells(b2, trial), 1.5 * b2.ms, 125 / trial.inputs
         effects = {"E": ("v", jump), "I": ("v", -5 * jump)}
@@ -74,7 +78,7 @@ def _network(b2: ModuleType, trial: Trial, wiring: Wiring | None) -> Any:
 def _cells(b2: ModuleType, trial: Trial, equations: str, reset: str, **options: Any) -> Any:
     if trial.stdp:
         equations, reset = f"{equations}\n{_TRACE}", f"{reset}\nx += 1"
-    return b2.NeuronGroup(trial.neurons, equations, reset=reset, **options)
+    return b2.NeuronGroup(trial.neurons, equations, reset=reset, name="cells", **options)
 
 
 def _driven_cells(b2: ModuleType, trial: Trial) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from experiments.bench.circuits.trial import BRUNEL, Outcome, Trial
+from experiments.bench.circuits.trial import BRUNEL, Activity, Outcome, Trial
 from experiments.bench.timing import peak_megabytes
 
 
@@ -26,7 +26,8 @@ def run(trial: Trial, threads: int) -> Outcome:
         nest.Run(float(trial.milliseconds))
         seconds = time.perf_counter() - start
     peak, events = peak_megabytes(), recorder.events
-    return Outcome(seconds, peak, idle, np.array(events["times"]), np.array(events["senders"]) - 1)
+    activity = Activity(np.array(events["times"]), np.array(events["senders"]) - 1)
+    return Outcome(seconds, peak, idle, activity)
 
 
 def _build(nest: ModuleType, trial: Trial) -> Any:

@@ -5,7 +5,7 @@ import time
 from bindsnet.network import Network
 
 import simulate
-from experiments.bench.circuits.trial import BRUNEL, Outcome, Trial
+from experiments.bench.circuits.trial import BRUNEL, Activity, Outcome, Trial
 from experiments.bench.timing import peak_megabytes
 
 
@@ -22,6 +22,9 @@ def run(trial: Trial) -> Outcome:
     network.run({}, network.dt)
     start = time.perf_counter()
     network.run({}, trial.milliseconds)
-    seconds, peak, spikes = time.perf_counter() - start, peak_megabytes(), network.monitors["E"]
-    weights = network.connections["E", "E"].w.values()[:100_000].numpy().copy()
-    return Outcome(seconds, peak, idle, spikes.times, spikes.neurons, weights)
+    return Outcome(time.perf_counter() - start, peak_megabytes(), idle, results(network))
+
+
+def results(network: Network) -> Activity:
+    spikes, weights = network.monitors["E"], network.connections["E", "E"].w.values()
+    return Activity(spikes.times, spikes.neurons, weights[:100_000].numpy().copy())

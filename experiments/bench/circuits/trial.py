@@ -25,13 +25,7 @@ class Trial(NamedTuple):
         return f"{name}, {self.neurons:,} neurons, {self.inputs:,} inputs, {self.milliseconds} ms"
 
 
-class Outcome(NamedTuple):
-    seconds: float
-    """Of the simulation, without building or compiling."""
-    megabytes: float
-    """Peak memory."""
-    idle_megabytes: float
-    """Peak memory once the simulator is imported."""
+class Activity(NamedTuple):
     times: np.ndarray
     neurons: np.ndarray
     """Of each excitatory spike, in ms and from 0."""
@@ -46,3 +40,13 @@ class Outcome(NamedTuple):
         """Between all successive spikes of one neuron (ms)."""
         order = np.lexsort((self.times, self.neurons))
         return np.diff(self.times[order])[np.diff(self.neurons[order]) == 0]
+
+
+class Outcome(NamedTuple):
+    seconds: float
+    """Of the simulation, without building or compiling."""
+    megabytes: float
+    """Peak memory."""
+    idle_megabytes: float
+    """Peak memory once the simulator is imported."""
+    activity: Activity

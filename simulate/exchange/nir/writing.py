@@ -13,7 +13,7 @@ from simulate.exchange.nir.timing import check_step, only_lags, signal_order
 from simulate.exchange.nir.windows import convolution_node, settle_shapes
 from simulate.exchange.one_step import OneStepNetwork
 from simulate.exchange.parts import check_joins, naming
-from simulate.graph import read
+from simulate.graph import Run, read
 from simulate.graph.parts import Connection, Convolution, Dense, Layer, Sparse
 from simulate.writing import write
 
@@ -44,7 +44,7 @@ def to_nir(
     """
     if not isinstance(network, Network):
         raise ValueError(f"expected a bindsnet Network, not a {type(network).__name__}")
-    if (known := read(network)).unknown:
+    if (known := read(network, Run({}, {}))).unknown:
         raise ValueError(f"NIR cannot express the network, because {known.unknown}")
     dt = network.dt / 1000 if dt is None else dt
     check_step(dt)
@@ -68,7 +68,7 @@ def to_nir(
             edges.append((name, f"{name}_output"))
     for (source, target), connection in known.connections.items():
         with naming(f"connection {(source, target)!r}"):
-            chain = _connection_nodes(connection, f"{source}_to_{target}", network.learning)
+            chain = _connection_nodes(connection, f"{source}_to_{target}")
         nodes += chain.items()
         edges += zip([source, *chain], [*chain, target], strict=True)
     names = [name for name, _ in nodes]
@@ -115,42 +115,38 @@ def _layer_node(layer: Layer, dt: float) -> nir.NIRNode:
     return to_node(layer.part, dt)
 
 
-def _connection_nodes(connection: Connection, name: str, learning: bool) -> dict[str, nir.NIRNode]:
-    features = getattr(connection.part, "pipeline", [connection.part])
-    rules = [getattr(x, "update_rule", None) or x.learning_rule for x in features]
-    if learning and any(
-        type(rule).__name__ != "NoOp" or getattr(rule, "weight_decay", 1) != 1 for rule in rules
-    ):
-        raise ValueError("NIR cannot express learning; freeze it with network.train(False)")
-    if any(feature.norm is not None for feature in features):
-        raise ValueError("NIR cannot express a norm; call normalize(), then set norm to None")
+def _connection_nodes(connection: Connection, name: str) -> dict[str, nir.NIRNode]:
+    _check_fixed(connection)
+    synapses, source, target = connection.synapses, connection.source, connection.target
+    bias = None if connection.bias is None else connection.bias.numpy(force=True).flatten()
+    if isinstance(synapses, Convolution):
+        weights, window = synapses.weights.numpy(force=True), synapses.window
+        bias = np.zeros(len(weights), np.float32) if bias is None else bias
+        options = {x: getattr(window, x) for x in ("stride", "padding", "dilation")}
+        return {name: convolution_node(window.plane, weights, bias, synapses.groups, **options)}
+    if not isinstance(synapses, Dense | Sparse) or getattr(synapses, "pending", None):
+        kind = type(connection.part).__name__
+        raise ValueError(f"NIR cannot express this {kind}; use a plain Connection, or save_network")
+    if len(target.shape) > 1:
+        raise ValueError(f"NIR cannot reshape its output to {target.shape}; make the target flat")
+    chain, weights = {}, synapses.weights.to_dense().numpy(force=True).copy().T
+    if len(source.shape) > 1:
+        chain[f"{name}_flatten"] = nir.Flatten(np.array(source.shape), start_dim=0)
+    if bias is None:
+        return chain | {name: nir.Linear(weights)}
+    return chain | {name: nir.Affine(weights, np.broadcast_to(bias, target.size).copy())}
+
+
+def _check_fixed(connection: Connection) -> None:
+    """That a run leaves its weights as they are."""
     if hasattr(connection.part, "firing_rates"):
         raise ValueError("NIR cannot express max pooling; use a strided Conv2dConnection")
     if connection.unknown:
         raise ValueError(f"NIR cannot express it, because {connection.unknown}")
-    synapses, b, source, target = (
-        connection.synapses,
-        connection.bias,
-        connection.source,
-        connection.target,
-    )
-    is_plane = isinstance(synapses, Convolution) and len(synapses.window.plane) == 2
-    is_matrix = isinstance(synapses, Dense | Sparse) and not getattr(synapses, "pending", None)
-    if not (is_plane or is_matrix):
-        raise ValueError(f"NIR export does not cover a {type(connection.part).__name__}")
-    assert isinstance(synapses, Convolution | Dense | Sparse)
-    weights = synapses.weights.to_dense().numpy(force=True).copy()
-    if isinstance(synapses, Convolution):
-        options = {x: getattr(synapses.window, x) for x in ("stride", "padding", "dilation")}
-        bias = np.zeros(len(weights), np.float32) if b is None else b.numpy(force=True).flatten()
-        return {
-            name: convolution_node(synapses.window.plane, weights, bias, synapses.groups, **options)
-        }
-    if len(target.shape) > 1:
-        raise ValueError(f"NIR cannot reshape its output to {target.shape}; make the target flat")
-    chain = {}
-    if len(source.shape) > 1:
-        chain[f"{name}_flatten"] = nir.Flatten(np.array(source.shape), start_dim=0)
-    if b is None:
-        return chain | {name: nir.Linear(weights.T)}
-    return chain | {name: nir.Affine(weights.T, b.flatten().expand(target.size).numpy().copy())}
+    if connection.learning:
+        raise ValueError(
+            "NIR cannot express learning, a mask or Dale's rule; freeze the network with"
+            " train(False), and keep only its weights"
+        )
+    if connection.normalize:
+        raise ValueError("NIR cannot express a norm; call normalize(), then set norm to None")
