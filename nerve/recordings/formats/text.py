@@ -130,10 +130,10 @@ def _track(
         clock, check = Clock(layout.rate, "title" if layout.rate else ""), lambda block: None
 
     def checked(block: int) -> np.ndarray:
-        if block:  # the first alone may be only a look
+        if block:  # the first set the clock, and may be all that is wanted
             for coming in range(block, min(block + 1 + _AHEAD, len(body.blocks))):
                 begin(coming)
-        check(block)
+            check(block)
         return parsed(block).values
 
     def row_of(sample: int) -> int:
