@@ -1,4 +1,4 @@
-"""Breakout, its DQN, and conversion of ReLU networks to spiking ones."""
+"""Breakout, its DQN, and conversion of torch and ONNX models to spiking ones."""
 
 import lazy_loader
 

@@ -1,4 +1,6 @@
+from . import models as models
 from . import plots as plots
+from . import states as states
 from .agent import load_agent as load_agent
 from .breakout.evaluation import Evaluation as Evaluation
 from .breakout.evaluation import interval as interval
@@ -6,13 +8,13 @@ from .breakout.evaluation import play as play
 from .breakout.evaluation import save_evaluations as save_evaluations
 from .breakout.evaluation import visited_states as visited_states
 from .breakout.movie import save_movie as save_movie
+from .converting import convert as convert
 from .dqn.recipe import Recipe as Recipe
 from .dqn.training import train as train
 from .search.occlusion import POSITIONS as POSITIONS
 from .search.occlusion import Occlusion as Occlusion
 from .search.occlusion import occlude as occlude
 from .search.tuning import tune as tune
-from .spiking.converter import convert as convert
 from .spiking.options import Options as Options
 from .spiking.policy import Policy as Policy
 from .spiking.report import conversion_report as conversion_report

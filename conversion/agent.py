@@ -23,24 +23,19 @@ def load_agent(agent: str | Path = "grayscale") -> nn.Sequential:
     path = _SHIPPED / f"{str(agent).lower()}.h5" if shipped else Path(agent).expanduser()
     if not path.is_file():
         raise FileNotFoundError(f"no agent at {path}; give binary, grayscale or an agent's file")
-    saved = archive.load(path, "agent", "checkpoint")
-    try:
+    with archive.reading(path, "agent", "checkpoint") as saved:
         recipe = saved.settings["recipe"]
         hidden = _linear(saved, "hidden", PIXELS, recipe["hidden"])
         output = _linear(saved, "output", recipe["hidden"], len(ACTIONS))
         module = nn.Sequential(nn.Flatten(), hidden, nn.ReLU(), output).eval()
         vars(module).update(state=recipe["state"], recipe=recipe, name=str(agent))
-    except (KeyError, ValueError) as error:
-        raise ValueError(f"{path} is damaged ({error}); restore it or train it again") from error
     return module
 
 
 def _linear(saved: archive.Archive, name: str, inputs: int, outputs: int) -> nn.Linear:
     layer = nn.Linear(inputs, outputs, device="meta")
     for part, blank in list(layer.named_parameters()):
-        values = saved.data[f"{name}/{part}"].astype(np.float32)
-        if values.shape != blank.shape:
-            raise ValueError(f"{name}/{part} has shape {values.shape}, not {tuple(blank.shape)}")
+        values = saved.array(f"{name}/{part}", *blank.shape).astype(np.float32)
         if not np.isfinite(values).all():
             raise ValueError(f"{name}/{part} holds NaN or infinity")
         setattr(layer, part, nn.Parameter(torch.from_numpy(values), requires_grad=False))

@@ -97,10 +97,13 @@ def draw_occlusion(axes: Axes, result: "Occlusion") -> None:
 
 
 def conversion_report(report: "ConversionReport") -> Picture:
-    figure = Picture(9, 1.8 + 0.5 * len(report.layers))
-    figure.suptitle(f"Agreement with the model: {report.agreement:.1%} of {report.states:,} states")
-    health, spikes = figure.subplots(1, 2, sharey=True)
+    figure = Picture(10, 2 + min(0.4 * len(report.layers), 3 + 0.12 * len(report.layers)))
+    figure.suptitle(report.headline)
+    errors, health, spikes = figure.subplots(1, 3, sharey=True)
     names, layers, left = list(report.layers), report.layers.values(), 0
+    colours = ["C3" if name == report.error_enters else "gray" for name in names]
+    errors.barh(names, [100 * x.error for x in layers], color=colours)
+    errors.set(xlabel="Error of the activations (%);\nred: where it rises most", ymargin=0.01)
     dead, saturated = (
         np.array([100 * getattr(x, kind) / x.neurons for x in layers])
         for kind in ("dead", "saturated")
@@ -113,9 +116,9 @@ def conversion_report(report: "ConversionReport") -> Picture:
         health.barh(names, share, left=left, label=label)
         left += share
     health.set(xlabel="Neurons (%)", yinverted=True)
-    spikes.bar_label(spikes.barh(names, [x.spikes for x in layers], color="gray"), fmt="%.1f")
-    spikes.set(xlabel="Spikes a decision", xmargin=0.15)
-    figure.legend(loc="outside lower left", ncols=3)
+    spikes.barh(names, [x.spikes / x.neurons for x in layers], color="gray")
+    spikes.set(xlabel="Spikes a neuron and decision")
+    figure.legend(loc="outside lower center", ncols=3)
     return figure
 
 

@@ -10,6 +10,7 @@ from .circuits import vogels_abbott as vogels_abbott
 from .connections import ConvConnection as ConvConnection
 from .connections import CountMaxPool2dConnection as CountMaxPool2dConnection
 from .connections import DelayedConnection as DelayedConnection
+from .decisions import DecisionNetwork as DecisionNetwork
 from .dynamics import Dynamics as Dynamics
 from .engine.explanation import explain as explain
 from .engine.network import FallbackWarning as FallbackWarning
@@ -29,6 +30,7 @@ from .neurons.fading import FadingIntegratorNodes as FadingIntegratorNodes
 from .neurons.fixed_point import FixedPointLIFNodes as FixedPointLIFNodes
 from .neurons.integrating import IntegratorNodes as IntegratorNodes
 from .neurons.integrating import SubtractiveIFNodes as SubtractiveIFNodes
+from .neurons.signed import SignedFadingNodes as SignedFadingNodes
 from .neurons.simplified import SimplifiedLIFNodes as SimplifiedLIFNodes
 from .neurons.voltage import AdaptiveThresholdNodes as AdaptiveThresholdNodes
 from .neurons.voltage import ExponentialEscapeNodes as ExponentialEscapeNodes

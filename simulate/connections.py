@@ -19,14 +19,18 @@ class CountMaxPool2dConnection(MaxPool2dConnection):
     """Max pooling that passes a spike whenever a window's highest spike count rises.
 
     Its output count is exactly the highest input count. `firing_rates` holds the counts.
+    For fading spikes, a negative `decay` of `1 - 1 / fade` makes earlier ones count for more.
     """
 
-    def __init__(self, source: Nodes, target: Nodes, *geometry: Any, **options: Any) -> None:
-        super().__init__(source, target, *geometry, decay=0, **options)
+    def __init__(
+        self, source: Nodes, target: Nodes, *geometry: Any, decay: float = 0, **options: Any
+    ) -> None:
+        super().__init__(source, target, *geometry, decay=decay, **options)
 
     def compute(self, s: torch.Tensor) -> torch.Tensor:
         s = s.float().view(-1, *self.source.shape)
         before = self.firing_rates if self.firing_rates.shape == s.shape else torch.zeros_like(s)
+        before = before * (1 - self.decay)
         self.firing_rates: torch.Tensor = before + s
         geometry = self.kernel_size, self.stride, self.padding, self.dilation
         return max_pool2d(self.firing_rates, *geometry) - max_pool2d(before, *geometry)

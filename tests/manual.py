@@ -20,7 +20,7 @@ from sklearn.datasets import load_digits
 import conversion
 import nerve
 import simulate
-from conversion.spiking import converter
+from conversion import converting
 from nerve.hardware.verilog import folder
 from tests.nerve.sample_files import write_rhd
 
@@ -33,7 +33,7 @@ SHORT_TRAINING = {"length": 480, "unit": "steps", "warmup_steps": 400}
 SHORT = {
     (conversion, "play"): {"games": 2, "patience": 300},
     (conversion, "visited_states"): {"count": 300},
-    (converter, "visited_states"): {"count": 300},
+    (converting, "visited_states"): {"count": 300},
     (conversion, "tune"): {"particles": 3, "iterations": 1, "games": 2},
     (conversion, "occlude"): {"games": 2, "clear_games": 2, "positions": [0, 1]},
     (conversion, "train"): lambda given: {"recipe": replace(given["recipe"], **SHORT_TRAINING)},

@@ -119,14 +119,17 @@ class Evaluation(Shown):
     @classmethod
     def load(cls, path: str | Path) -> dict[str, Self]:
         """Every evaluation in a file, by its name there."""
-        saved, found = archive.load(path, "evaluation"), {}
-        for name, about in saved.settings.items():
-            scores, cut, steps, actions = (
-                saved.data[f"{name}/{part}"] for part in ("scores", "cut", "steps", "actions")
-            )
-            games = scores, cut, np.split(actions, np.cumsum(steps)[:-1]), about["distinct_games"]
-            work = saved.timing[name], about.get("random_decisions", 0)
-            found[name] = cls(about["player"], Rules(**about["rules"]), *games, *work)
+        found = {}
+        with archive.reading(path, "evaluation") as saved:
+            for name, about in saved.settings.items():
+                scores = saved.array(f"{name}/scores", None)
+                cut = saved.array(f"{name}/cut", len(scores), of="b")
+                steps = saved.array(f"{name}/steps", len(scores))
+                actions = saved.array(f"{name}/actions", int(steps.sum()))
+                each = np.split(actions, np.cumsum(steps)[:-1])
+                games = scores, cut, each, about["distinct_games"]
+                work = saved.timing[name], about.get("random_decisions", 0)
+                found[name] = cls(about["player"], Rules(**about["rules"]), *games, *work)
         return found
 
 

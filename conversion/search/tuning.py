@@ -1,25 +1,30 @@
 """Swarm search over a conversion's weight scales."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
-from torch import nn
+import torch
+from torch import Tensor
 from tqdm import tqdm
 
 from conversion import plots
 from conversion.breakout.evaluation import check_games, interval, rules_for, visited_states
 from conversion.breakout.matches import Rules, play_games
-from conversion.models import as_floats, model_choices
+from conversion.converting import converter_for
+from conversion.models import AnyModel, Model
 from conversion.search.ledger import Ledger, fingerprint
 from conversion.search.swarm import Swarm
-from conversion.spiking.converter import Converter
+from conversion.spiking.converter import Converter, as_given
+from conversion.spiking.fidelity import spreads
+from conversion.spiking.graph import side_by_side
 from conversion.spiking.options import Options
 from conversion.spiking.policy import Policy
+from conversion.spiking.silence import random_decisions
+from conversion.states import gather
 from simulate.display import Parts, Shown
 from simulate.pictures import Picture
 from simulate.workers import Workers
@@ -34,7 +39,8 @@ _MOST_EVALUATIONS = 100_000
 
 @dataclass(repr=False)
 class Tuning(Shown):
-    """What a swarm found. Values are mean bricks, or the share of choices that match the model."""
+    """What a swarm found. Values are mean bricks, the share of choices that match the model,
+    or for a regressor the share of the outputs' variance that the policy explains."""
 
     policy: Policy
     """The winner."""
@@ -53,14 +59,19 @@ class Tuning(Shown):
     values: np.ndarray
     game_steps: int
     seconds: float
+    random_decisions: int = 0
+    """The winner's, out of its `decisions` afresh: those in which no output spiked."""
+    decisions: int = 0
 
     def _parts(self) -> Parts:
         scales, (low, high) = ",".join(f"{x:.6g}" for x in self.scales), self.confirmed_interval
-        yield f"Best: scales {scales}" + f", beta {self.beta:.6g}" * self.policy.options.has_beta
+        beta = f", beta {self.beta:.6g}" if self.policy.options.has_beta else ""
+        yield f"Best: scales {scales}{beta}"
         yield (
             f"Its {self.objective}: {self.value:.3g} in the search, and {self.confirmed:.3g} afresh"
             f" (95% interval {low:.3g} to {high:.3g}); untuned, {self.untuned:.3g}"
         )
+        yield from random_decisions(self.random_decisions, self.decisions)
 
     def plot(self) -> Picture:
         return plots.tuning(self)
@@ -71,8 +82,8 @@ class _Job(NamedTuple):
     tunes_beta: bool
     games: int
     rules: Rules | None
-    states: Sequence[tuple[np.ndarray, np.ndarray]]
-    """With the model's choices: for the search, and then for the confirmation."""
+    states: Sequence[tuple[list[Tensor], Tensor]]
+    """With the model's outputs: for the search, and then for the confirmation."""
 
     def policy(self, position: np.ndarray) -> Policy:
         if self.tunes_beta:
@@ -81,8 +92,8 @@ class _Job(NamedTuple):
 
 
 def tune(
-    model: nn.Module,
-    states: ArrayLike | None = None,
+    model: AnyModel,
+    states: Any = None,
     *,
     objective: str = "reward",
     particles: int = 12,
@@ -99,12 +110,20 @@ def tune(
 ) -> Tuning:
     """Search for the scales with which `convert(model, states, **conversion)` does best.
 
-    :param objective: "reward": mean bricks over `games` games, the same for every particle.
-        "agreement": the share of 1,000 states on which it makes the model's choice.
-    :param race: Stop a particle's games once it is clearly behind its own best position.
-    :param tune_beta: Also search the steepness of exponential escape noise.
-    :param out: An archive that gets each evaluation as it ends. The same call resumes from it.
-    :param workers: As for `play`, and so is `cluster`. Neither changes the result.
+    Args:
+        model: As for `convert`, and so are `states` and the options in `conversion`.
+        objective: "reward" (the default): mean bricks over `games` games, the same for every
+            particle. "agreement": the share of 1,000 states on which it makes the model's choice,
+            or for a regressor the share of the outputs' variance that it explains.
+        particles: In the swarm. Default 12.
+        iterations: Of the swarm. Default 20.
+        games: For each reward. Default 100.
+        race: Stop a particle's games once it is clearly behind its own best position.
+        tune_beta: Also search the steepness of exponential escape noise.
+        out: An archive that gets each evaluation as it ends. The same call resumes from it.
+        overwrite: Replace any other file at `out`.
+        workers: As for `play`, and so is `cluster`. Neither changes the result.
+        progress: Show a bar.
     """
     options = Options.of(**conversion)
     check_games(games)
@@ -126,19 +145,20 @@ def tune(
         "games": games,
         "race": race,
         "tune_beta": tune_beta,
-        "conversion": asdict(options),
+        "conversion": options.settings,
     }
-    settings["model"] = fingerprint(model, *([] if states is None else [as_floats(states)]))
+    source = Model(model, states)
+    examples = [] if states is None else gather(states, source.names)
+    settings["model"] = fingerprint(source.module, *(x.float().numpy() for x in examples))
     score = "bricks" if objective == "reward" else "1"
     units = {"position": "1", "value": score, "scores": score, "game_steps": "steps"}
+    units |= {"guesses": "1", "decisions": "1"}
     size = particles * iterations + 2
     ledger = Ledger(out, "tuning", options.seed, settings, units, size, overwrite)
 
-    job = _prepare(model, states, options, objective, games, tune_beta)
+    job = _prepare(model, source, examples, options, objective, games, tune_beta)
     start = list(job.converter.scales)
     highest = [_STARTS[options.method]] * len(start)
-    if not start:
-        raise ValueError("this network has no spiking layer, so it has no scale to tune")
     if tune_beta:
         start, highest = [*start, options.beta], [*highest, _STARTS["beta"]]
     positions = np.random.default_rng(options.seed).uniform(0, highest, (particles, len(start)))
@@ -181,6 +201,8 @@ def tune(
         values=np.array([[row["value"] for row in each] for each in history]),
         game_steps=int(sum(row["game_steps"] for row in rows.values())),
         seconds=ledger.archive.timing["evaluations"],
+        random_decisions=int(np.sum(fresh["guesses"])),
+        decisions=int(np.sum(fresh["decisions"])),
     )
 
 
@@ -189,25 +211,49 @@ def _best(rows: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _prepare(
-    model: nn.Module, states: Any, options: Options, objective: str, games: int, tune_beta: bool
+    model: AnyModel,
+    source: Model,
+    states: list[Tensor],
+    options: Options,
+    objective: str,
+    games: int,
+    tune_beta: bool,
 ) -> _Job:
+    def converter_on(examples: list[Tensor]) -> Converter:
+        named = dict(zip(source.names, examples, strict=True)) if examples else None
+        return converter_for(model, named, options)
+
     if objective == "reward":
-        converter = Converter(model, states, options)
-        rules = rules_for(converter.policy(), None, options.seed)
-        return _Job(converter, tune_beta, games, rules, ())
-    if states is None:
-        converter = Converter(model, None, options)
-        other_games = visited_states(model, 8 * _AGREEMENT_STATES, seed=options.seed ^ 1)
-        halves = np.array_split(other_games, 2)
-    else:
-        values = as_floats(states)
-        if len(values) < 2:
+        converter = converter_on(states)
+        return _Job(
+            converter, tune_beta, games, rules_for(converter.policy(), None, options.seed), ()
+        )
+    if states:
+        if (count := len(states[0])) < 2:
             raise ValueError("give two states or more, so that some are left to confirm the winner")
-        halves = np.split(values, [len(values) - min(len(values) // 2, _AGREEMENT_STATES)])
-        converter = Converter(model, halves[0], options)
-    size = min(_AGREEMENT_STATES, *map(len, halves))
-    chosen = [half[np.linspace(0, len(half) - 1, size).astype(int)] for half in halves]
-    return _Job(converter, tune_beta, games, None, [(x, model_choices(model, x)) for x in chosen])
+        split = count - min(count // 2, _AGREEMENT_STATES)
+        converter = converter_on([x[:split] for x in states])
+    else:
+        converter, split = converter_on([]), 4 * _AGREEMENT_STATES
+        other_games = visited_states(source.module, 2 * split, seed=options.seed ^ 1)
+        states = [torch.from_numpy(other_games)]
+    size, halves = min(_AGREEMENT_STATES, len(states[0]) - split), []
+    for first, last in ((0, split - 1), (split, len(states[0]) - 1)):
+        chosen = [x[np.linspace(first, last, size).astype(int)] for x in states]
+        halves.append((chosen, side_by_side(source(chosen))))
+    return _Job(converter, tune_beta, games, None, halves)
+
+
+def _agreement(policy: Policy, states: list[Tensor], wanted: Tensor) -> tuple[Any, np.ndarray]:
+    """Each state's score, and whether its decision was random."""
+    decided = policy.decide(as_given(states))
+    if policy.options.task == "regression":
+        found = side_by_side(policy.in_model_units(decided.values))
+        scores = 1 - ((found - wanted) / spreads(wanted)).square().mean(dim=1)
+    else:
+        first = wanted[:, : policy.network.layers["output"].n]
+        scores = (torch.from_numpy(decided.actions) == first.argmax(dim=1)).float()
+    return scores.numpy(), decided.guessed
 
 
 def _evaluate(
@@ -215,26 +261,26 @@ def _evaluate(
 ) -> dict[str, Any]:
     policy = job.policy(position)
     if job.rules is None:
-        states, choices = job.states[1 if fresh else 0]
-        scores = (policy.act(states) == choices).astype(np.float32)
-        return {
-            "position": position,
-            "value": scores.mean(dtype=float),
-            "scores": scores,
-            "game_steps": 0,
-        }
+        scores, guessed = _agreement(policy, *job.states[1 if fresh else 0])
+        counts = {"guesses": guessed.astype(int), "decisions": np.ones(len(scores), int)}
+        value = scores.mean(dtype=float)
+        return {"position": position, "value": value, "scores": scores, "game_steps": 0} | counts
 
     rules = replace(job.rules, stream=_CONFIRMATION_STREAM if fresh else _SEARCH_STREAM)
-    scores, steps, behind = np.full(job.games, np.nan, np.float32), 0, None
+    scores, behind = np.full(job.games, np.nan, np.float32), None
+    counts = {name: np.zeros(job.games, int) for name in ("guesses", "decisions")}
     # Most points that lose do so early, and games begun ahead of the race would be wasted.
     ends = [0, *(_EARLY_ROUNDS if rival is not None else ()), job.games]
     rounds = (play_games(policy, range(job.games)[a:b], rules) for a, b in pairwise(ends))
     for played, game in enumerate((game for each in rounds for game in each), start=1):
-        scores[game.number], steps = game.score, steps + len(game.actions)
+        scores[game.number] = game.score
+        counts["guesses"][game.number] = game.guesses
+        counts["decisions"][game.number] = len(game.actions)
         if rival is not None and played % _RACE_EVERY == 0 and played < job.games:
             differences = scores[:played] - rival[:played]
             if interval(differences)[1] < 0:
                 behind = rival.mean(dtype=float) + differences.mean(dtype=float)
                 break
     value = scores.mean(dtype=float) if behind is None else behind
-    return {"position": position, "value": value, "scores": scores, "game_steps": steps}
+    steps = int(counts["decisions"].sum())
+    return {"position": position, "value": value, "scores": scores, "game_steps": steps} | counts

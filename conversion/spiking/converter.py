@@ -1,55 +1,34 @@
-"""`convert`: trace, calibrate, fine-tune and build."""
+"""A conversion's stages: read, calibrate, fine-tune and build."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
-from math import prod
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
-from torch import Tensor, nn
+from torch import Tensor
 
-from conversion.breakout.evaluation import visited_states
-from conversion.breakout.game import PIXELS
-from conversion.models import as_floats, frozen
-from conversion.spiking.building import GAP, Blueprint, build
-from conversion.spiking.calibration import calibrate, spread_over
-from conversion.spiking.coding import Code
-from conversion.spiking.fine_tuning import fine_tune
+from conversion.models import AnyModel, Model
+from conversion.spiking import fading, rates
+from conversion.spiking.blueprint import Blueprint
+from conversion.spiking.building import build
+from conversion.spiking.fidelity import regret, relative_error, worst_error
+from conversion.spiking.fine_tuning import affordable, fine_tune
+from conversion.spiking.graph import Graph
 from conversion.spiking.options import Options
+from conversion.spiking.planning import centred, plan, without_biases
 from conversion.spiking.policy import Policy
-from conversion.spiking.stages import Stage, activations
-from conversion.spiking.tracing import trace
+from conversion.spiking.reading import read
+from conversion.spiking.wiring import GAP
+from conversion.states import gather, spread_over
 
-_PLAYED_TO_TUNE, _PLAYED_TO_CALIBRATE = 20_000, 4_000
-_FEWEST_TO_TUNE, _CHECKED = 100, 2000
+_FEWEST_TO_TUNE, _CHECKED, _PROBED = 100, 2000, 100
 _EARLY_AGREEMENT = 0.995
-_PRECISE_STEPS = 8  # of fading spikes, after which fine-tuning gains under half a point
-_MOST_FADING_STEPS = 1000  # by then a rate has levels enough
-
-
-def convert(
-    model: nn.Module, states: ArrayLike | None = None, *, method: str = "calibrated", **options: Any
-) -> Policy:
-    """Convert a ReLU network to a spiking one. The model is left as it was.
-
-    :param states: Typical inputs, one to a row: some thousands are best. An agent from
-        `load_agent` needs none, since it can play for them.
-    :param method: "calibrated" keeps the model's choices in 8 steps; "report" is the report's.
-    :param options: Any field of `Options`, such as `steps`, `neuron`, `readout` or `scales`.
-    """
-    converter = Converter(model, states, Options.of(method, **options))
-    policy = converter.policy()
-    if policy.options.counts_spikes:
-        spikes = replace(policy).decide(converter.some_states).values
-        if (silent := np.mean(~spikes.any(axis=1))) > 0.5:
-            warnings.warn(
-                f"no output spikes on {silent:.0%} of the states, so those actions are random;"
-                " raise the scales or use the voltage readout",
-                stacklevel=2,
-            )
-    return policy
+_PRECISE = 0.004  # an error below which fine-tuning has nothing to gain
+_FEW_SILENT, _MOST_SILENT = 0.25, 0.5
+_HALVINGS = 7
 
 
 class Converter:
@@ -57,56 +36,40 @@ class Converter:
 
     @torch.inference_mode(False)
     @torch.no_grad()
-    def __init__(self, model: nn.Module, states: ArrayLike | None, options: Options) -> None:
-        self.options, self._lead = options, 1.0 if options.readout == "first-spike" else None
-        model = frozen(model)
-        self._state, self._agent = getattr(model, "state", None), str(getattr(model, "name", ""))
-        if states is None and not hasattr(model, "recipe"):
-            raise ValueError("give some typical inputs of the model as `states`")
-        examples = torch.eye(3, PIXELS) if states is None else _as_tensor(states)
-        shape, stages = trace(model, spread_over(examples, 3))
-        self._check(stages, examples, options.scales)
-        self.options = options = replace(options, neuron=_neuron_for(stages, options))
-        precise = options.neuron == "fading" and options.steps >= _PRECISE_STEPS
-        tunes = options.fine_tune and not precise
-        if states is None:
-            count = _PLAYED_TO_TUNE if tunes else _PLAYED_TO_CALIBRATE
-            examples = _as_tensor(visited_states(model, count, seed=options.seed))
-        examples = examples.reshape(-1, *shape)
-        self.some_states = spread_over(examples, 100).clone()
+    def __init__(self, model: AnyModel, states: Any, options: Options) -> None:
+        self._lead = 1.0 if options.readout == "first-spike" else None
+        self._state = getattr(model, "state", None)
+        self._state = self._state if isinstance(self._state, str) else None
+        self._agent = str(getattr(model, "name", ""))
+        source = Model(model, states)
+        examples = gather(states, source.names)
+        graph = read(source, examples)
+        self.options = options = plan(graph, options)
+        if options.feed == "bernoulli" and not self._state and not _are_chances(examples):
+            raise ValueError("the Bernoulli feed needs states from 0 to 1; use the constant feed")
+        self.some_states = [x.clone() for x in spread_over(examples, _PROBED)]
 
+        graph = graph if options.biases else without_biases(graph)
         sharpened = options.method == "calibrated" and options.counts_spikes
-        stages = _centred(stages) if sharpened else stages
-        self.blueprint = Blueprint(shape, stages, calibrate(stages, examples, options))
+        if sharpened or (options.counts_spikes and self._often_negative(graph)):
+            graph = centred(graph)
+        if options.neuron == "fading":
+            self.blueprint = fading.calibrate(graph, examples, options)
+        else:
+            self.blueprint = rates.calibrate(graph, examples, options)
         if sharpened:
             self._lower_output_ceiling(spread_over(examples, _CHECKED))
-        if tunes and len(examples) >= _FEWEST_TO_TUNE:
+        if options.fine_tune and len(examples[0]) >= _FEWEST_TO_TUNE:
             self._fine_tune(examples)
+        if options.counts_spikes and not options.scales:
+            self._wake_outputs()
         if options.readout == "early-exit":
             self._lead = self._clear_lead(spread_over(examples, _CHECKED))
-
-    def _check(self, stages: list[Stage], examples: Tensor, scales: Any) -> None:
-        options = self.options
-        spiking = sum(stage.rectified for stage in stages) + options.counts_spikes
-        if scales is not None and len(scales) != spiking:
-            raise ValueError(
-                f"with the {options.readout} readout this network has {spiking} spiking"
-                f" layer(s); give a scale for each, not {len(scales)}"
-            )
-        if prod(stages[-1].shape) < 2 and options.readout != "voltage":
-            raise ValueError("a model with one output has no leader; use the voltage readout")
-        # Grayscale states pass 1 now and then, and the report let them saturate.
-        if (
-            options.feed == "bernoulli"
-            and not self._state
-            and not 0 <= examples.min() <= examples.max() <= 1
-        ):
-            raise ValueError("the Bernoulli feed needs states from 0 to 1; use the constant feed")
 
     @property
     def scales(self) -> tuple[float, ...]:
         """Those of `options`, or else those that calibration found."""
-        ceilings = [c for c in self.blueprint.ceilings if c is not None]
+        ceilings = self.blueprint.ceilings.values()
         if self.options.scales or self.options.method == "calibrated":
             return self.options.scales or (1.0,) * len(ceilings)
         worths = [1.0, *map(float, ceilings)]
@@ -114,89 +77,116 @@ class Converter:
 
     def policy(self, scales: ArrayLike | None = None, beta: float | None = None) -> Policy:
         chosen = self.scales if scales is None else tuple(np.ravel(scales).tolist())
-        ceilings, worth = list(self.blueprint.ceilings), torch.ones(())
-        spiking = [(k, ceiling) for k, ceiling in enumerate(ceilings) if ceiling is not None]
-        for (k, ceiling), scale in zip(spiking, chosen, strict=True):
+        ceilings, worth = {}, torch.ones(())
+        for (name, ceiling), scale in zip(self.blueprint.ceilings.items(), chosen, strict=True):
             worth = GAP * worth / scale if self.options.method == "report" else ceiling / scale
-            ceilings[k] = worth
+            ceilings[name] = worth
         options = replace(self.options, scales=chosen, beta=beta or self.options.beta)
-        return self._build(self.blueprint._replace(ceilings=ceilings), options)
+        return self._build(replace(self.blueprint, ceilings=ceilings), options)
 
+    def checked_policy(self) -> Policy:
+        """`policy()`, which warns if the user's own scales leave most decisions to chance."""
+        policy = self.policy()
+        if self.options.counts_spikes and (silent := self._silent(policy)) > _MOST_SILENT:
+            warnings.warn(
+                f"no output spikes on {silent:.0%} of the states, so those actions are random;"
+                " raise the scales or use the voltage readout",
+                stacklevel=3,
+            )
+        return policy
+
+    @torch.no_grad()
     def _build(self, blueprint: Blueprint, options: Options | None = None) -> Policy:
-        options = options or replace(self.options, scales=None, beta=1.0)
-        return Policy(build(blueprint, options), options, self._lead, self._state, self._agent)
+        options, graph = options or replace(self.options, scales=None, beta=1.0), blueprint.graph
+        network, units = build(blueprint, options)
+        about = self._lead, self._state, self._agent
+        return Policy(network, options, *about, graph.inputs, graph.outputs, units)
 
-    def _values(self, states: Tensor) -> Tensor:
-        parts = [activations(self.blueprint.stages, part)[-1] for part in states.split(512)]
-        return torch.cat(parts).flatten(1)
+    def _often_negative(self, graph: Graph) -> bool:
+        """A negative output never spikes, at any scale."""
+        return bool((graph(self.some_states).amax(dim=1) < 0).float().mean() > _FEW_SILENT)
 
-    def _keep_best(self, candidates: list[Blueprint], states: Tensor, values: Tensor) -> None:
-        """Keep the first of the blueprints whose choices the model values most."""
+    def _silent(self, policy: Policy) -> float:
+        return float(replace(policy).decide(as_given(self.some_states)).guessed.mean())
 
-        def worth(blueprint: Blueprint) -> float:
-            chosen = torch.from_numpy(self._build(blueprint).act(states))[:, None]
-            return float((values.gather(1, chosen) - values.amax(dim=1, keepdim=True)).sum())
+    def _wake_outputs(self) -> None:
+        """Drive every layer harder until few states leave all outputs silent."""
+        start, shares = self.blueprint, {}
+        for halvings in range(_HALVINGS):
+            shares[halvings] = self._silent(self._build(_lowered(start, halvings)))
+            if shares[halvings] <= _FEW_SILENT:
+                break
+        best = min(shares, key=shares.__getitem__)
+        if shares[best] > _MOST_SILENT:
+            raise ValueError(
+                f"at any scales no output spikes on {shares[best]:.0%} of the states, so those"
+                " actions would be random; use readout='voltage', biases=True or more steps"
+            )
+        self.blueprint = _lowered(start, best)
 
-        self.blueprint = max(candidates, key=worth)
+    def _regret(self, blueprint: Blueprint, states: Sequence[Tensor], wanted: Tensor) -> float:
+        choices = self._build(blueprint).decide(as_given(states)).actions
+        return regret(torch.from_numpy(choices), wanted)
 
-    def _lower_output_ceiling(self, states: Tensor) -> None:
+    def _lower_output_ceiling(self, states: Sequence[Tensor]) -> None:
         """Only the leader counts, so outputs may saturate as long as small leads still spike."""
-        *hidden, output = self.blueprint.ceilings
-        assert output is not None
-        lowered = [self.blueprint._replace(ceilings=[*hidden, output / 2**k]) for k in range(7)]
-        self._keep_best(lowered, states, self._values(states))
+        start, wanted = self.blueprint, self.blueprint.graph(states)
+        lowered = [
+            replace(start, ceilings=start.ceilings | {"output": start.ceilings["output"] / 2**k})
+            for k in range(_HALVINGS)
+        ]
+        self.blueprint = min(lowered, key=lambda each: self._regret(each, states, wanted))
 
-    def _fine_tune(self, states: Tensor) -> None:
-        values, rng = self._values(states), np.random.default_rng(self.options.seed)
+    def _fine_tune(self, states: Sequence[Tensor]) -> None:
+        """Keep the result only if, on states that it never saw, it is better at the task."""
+        graph, task = self.blueprint.graph, self.options.task
+        if not affordable(self.blueprint):
+            return
         # The last states rather than scattered ones, since neighbours are often nearly the same.
-        split = len(states) - min(_CHECKED, len(states) // 5)
-        code = Code.of(self.options)
-        tuned = fine_tune(self.blueprint, states[:split], values[:split], code, rng)
-        self._keep_best([self.blueprint, tuned], states[split:], values[split:])
+        split = len(states[0]) - min(_CHECKED, len(states[0]) // 5)
+        seen, unseen = [x[:split] for x in states], [x[split:] for x in states]
+        wanted = graph(unseen)
 
-    def _clear_lead(self, states: Tensor) -> float:
+        def faults(blueprint: Blueprint) -> dict[str, float]:
+            decided = self._build(blueprint).decide(as_given(unseen))
+            found = torch.from_numpy(decided.values) / self.options.steps
+            first = wanted[:, : graph.layers["output"].size]
+            return {
+                "classification": regret(torch.from_numpy(decided.actions), first),
+                "regression": relative_error(found, wanted),
+                "worst": worst_error(found, wanted),
+            }
+
+        before = faults(self.blueprint)
+        if self.options.readout == "voltage" and before["worst"] < _PRECISE:
+            return
+        tuned = fine_tune(self.blueprint, seen, graph(seen), self.options)
+        after = faults(tuned)
+        tasks = ("classification", "regression") if task == "auto" else (task,)
+        if all(after[each] <= before[each] for each in tasks):
+            self.blueprint = tuned
+
+    def _clear_lead(self, states: Sequence[Tensor]) -> float:
         """The least lead at which stopping changes almost no decision."""
         policy = self._build(self.blueprint)
-        full = policy.decide(states)
+        full = policy.decide(as_given(states))
         low, high = 0.0, float(np.ptp(full.values, axis=1).max()) or 1.0
         for _ in range(10):
             policy.lead, policy.decided = (low + high) / 2, 0
-            agrees = np.mean(policy.act(states) == full.actions) >= _EARLY_AGREEMENT
+            agrees = np.mean(policy.act(as_given(states)) == full.actions) >= _EARLY_AGREEMENT
             low, high = (low, policy.lead) if agrees else (policy.lead, high)
         return high
 
 
-def _neuron_for(stages: list[Stage], options: Options) -> str:
-    """Fading spikes need a constant input, and a readout that sums them with their worths."""
-    fits = (
-        sum(stage.rectified for stage in stages) == 1
-        and all(stage.kind != "max" for stage in stages)
-        and options.feed == "constant"
-        and not options.counts_spikes
-    )
-    if options.neuron == "fading" and not fits:
-        raise ValueError(
-            "fading neurons need one ReLU layer, no max pooling, the constant feed and a voltage"
-            " readout; use neuron 'if'"
-        )
-    if options.neuron != "auto":
-        return options.neuron
-    return "fading" if fits and options.steps <= _MOST_FADING_STEPS else "if"
+def as_given(states: Sequence[Tensor]) -> Any:
+    """One tensor for each input, as a user would give them to a policy."""
+    return states[0] if len(states) == 1 else tuple(states)
 
 
-def _centred(stages: list[Stage]) -> list[Stage]:
-    """What all outputs share decides nothing, and would use up their few spikes or silence them."""
-    if (last := stages[-1]).kind != "linear":
-        size = prod(last.shape)
-        return _centred([*stages, Stage("linear", (size,), torch.eye(size), torch.zeros(size))])
-    weight, bias = (x - x.mean(-1, keepdim=True) for x in (last.weight, last.bias))
-    return [*stages[:-1], replace(last, weight=weight, bias=bias)]
+def _are_chances(states: Sequence[Tensor]) -> bool:
+    return all(0 <= x.min() <= x.max() <= 1 for x in states)
 
 
-def _as_tensor(states: ArrayLike) -> Tensor:
-    values = np.require(as_floats(states), requirements=["C", "W"])
-    if values.ndim < 2 or not values.size:
-        raise ValueError(f"states must hold one input to a row, not have shape {values.shape}")
-    if not np.isfinite([values.min(), values.max()]).all():
-        raise ValueError("states hold NaN or infinity")
-    return torch.from_numpy(values)
+def _lowered(blueprint: Blueprint, halvings: int) -> Blueprint:
+    ceilings = {name: ceiling / 2**halvings for name, ceiling in blueprint.ceilings.items()}
+    return replace(blueprint, ceilings=ceilings)

@@ -11,12 +11,16 @@ import numpy as np
 import torch
 from bindsnet.network import Network
 from numpy.typing import ArrayLike
+from torch import Tensor
 
 import encoders
-from conversion.models import as_floats
+from conversion.spiking import stepping
 from conversion.spiking.options import Options
+from conversion.spiking.ports import Port, finish, packed
+from conversion.states import batches
 from simulate import archive
 from simulate.activity import Watched
+from simulate.decisions import DecisionNetwork
 from simulate.display import Parts, Shown
 from simulate.engine.respond import Response, Variable, respond
 from simulate.exchange import storage
@@ -40,24 +44,37 @@ class Memory:
 class Decisions(NamedTuple):
     actions: np.ndarray
     values: np.ndarray
-    """The output layer's spike counts or voltages: (states, outputs)."""
+    """The output layers' spike counts or voltages, side by side: (states, outputs)."""
     steps: np.ndarray
     """How many each decision took."""
     extra: list[np.ndarray]
+    guessed: np.ndarray
+    """Whether each action is random because no output spiked."""
 
 
 @dataclass(eq=False, repr=False)
 class Policy(Shown, Watched):
+    """A converted model. `predict` gives its outputs, and `act` the index of the highest."""
+
     network: Network
-    """A BindsNET network from "input" to "output". Run it with `one_step=True`."""
+    """A BindsNET network from "input" to "output". Any more are "input2", "output2" and so on."""
     options: Options
     lead: float | None = None
     """The lead of one output over all others at which a decision ends early."""
     state: str | None = None
-    """The Breakout encoding that it takes, if any."""
+    """The name of the encoding that it takes, if its model had one."""
     agent: str = ""
+    inputs: list[Port] = field(default_factory=list)
+    outputs: list[Port] = field(default_factory=list)
+    units: dict[str, Tensor] = field(default_factory=dict)
+    """For each hidden layer, the activation that a unit of `sent`, or a spike, stands for."""
     decided: int = 0
     """States seen outside games. It numbers them, so each meets new noise at any batch size."""
+
+    def __post_init__(self) -> None:
+        layers = self.network.layers
+        self.inputs = self.inputs or [Port("input", layers["input"].shape, "input")]
+        self.outputs = self.outputs or [Port("output", (layers["output"].n,))]
 
     @property
     def steps(self) -> int:
@@ -65,7 +82,7 @@ class Policy(Shown, Watched):
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {"network": "snn", "agent": self.agent} | asdict(self.options)
+        return {"network": "snn", "agent": self.agent} | self.options.settings
 
     @property
     def forgets(self) -> bool:
@@ -79,16 +96,22 @@ class Policy(Shown, Watched):
         return self.options.noisy or game.guesses > 0
 
     def _parts(self) -> Parts:
-        scales = ", ".join(f"{scale:.3g}" for scale in self.options.scales or ())
-        yield (
-            "Policy by the {method} method: {steps} steps of {neuron} neurons, {readout} readout,"
-            " {feed} feed".format(**asdict(self.options))
-            + f", scales {scales}" * bool(scales)
+        options = self.options
+        line = (
+            f"Policy by the {options.method} method: {self.steps} steps of {options.neuron}"
+            f" neurons, {options.readout} readout, {options.feed} feed"
         )
+        if options.bits:
+            line += f", {options.bits}-bit weights"
+        if options.scales and set(options.scales) != {1}:
+            line += ", scales " + ", ".join(f"{scale:.3g}" for scale in options.scales)
+        yield line
         yield from describe(self.network).parts[1:]
 
     def _series(self, inputs: ArrayLike) -> np.ndarray:
-        rows = self.rows(inputs)
+        if len(self.inputs) > 1:
+            raise ValueError("for several inputs, use simulate.record on the policy's network")
+        (rows,) = self.rows(inputs)
         if self.options.feed == "constant":
             series = encoders.constant_intensity(rows, self.steps)
         else:
@@ -100,65 +123,86 @@ class Policy(Shown, Watched):
         seeds = np.array([[self.options.seed] * len(rows), samples, clocks])
         return encoders.bernoulli_batch(rows, self.steps, seeds.T)
 
-    def act(self, states: ArrayLike, games: Sequence[Memory] | None = None) -> np.ndarray:
-        """One action for each row of `states`: the output that leads.
+    def predict(self, states: Any) -> Any:
+        """The outputs in the model's own units and shapes, as NumPy arrays.
 
-        Each state starts from rest. Adaptive thresholds carry over within each of `games`, one for
-        each row, and otherwise not at all. If no output spikes, the action is random.
+        Args:
+            states: In any form that `convert` takes.
         """
+        if self.options.readout != "voltage":
+            raise ValueError(
+                f"the {self.options.readout} readout only chooses; use `act`, or convert with the"
+                " voltage readout"
+            )
+        outputs = self.in_model_units(self.decide(states).values)
+        return packed(self.outputs, [x.numpy() for x in outputs])
+
+    def in_model_units(self, voltages: np.ndarray) -> list[Tensor]:
+        """Each output, from the `values` of decisions by the voltage readout."""
+        return finish(self.outputs, torch.from_numpy(voltages) / self.steps)
+
+    def act(self, states: Any, games: Sequence[Memory] | None = None) -> np.ndarray:
+        """One action for each state: the index of the highest value of the first output.
+
+        Each state starts from rest. If spikes are counted and there are none, the action is random.
+
+        Args:
+            states: In any form that `convert` takes.
+            games: One from `new_game` for each state. Adaptive thresholds carry over within
+                each game, and otherwise not at all.
+        """
+        if self.options.task == "regression":
+            raise ValueError("a regressor has no action to choose; use `predict` for its values")
         return self.decide(states, games).actions
 
     def decide(
-        self,
-        states: ArrayLike,
-        games: Sequence[Memory] | None = None,
-        read: Sequence[Variable] = (),
+        self, states: Any, games: Sequence[Memory] | None = None, read: Sequence[Variable] = ()
     ) -> Decisions:
         """As `act`, with what the actions rest on. `extra` holds the variables in `read`."""
-        rows, options = self.rows(states), self.options
+        inputs, options = self.rows(states), self.options
+        count = len(inputs[0])
         if games is None:
-            keys = np.arange(self.decided, self.decided + len(rows)), np.zeros(len(rows), np.int64)
-        elif len(games) == len(rows):
+            keys = np.arange(self.decided, self.decided + count), np.zeros(count, np.int64)
+            self.decided += count
+        elif len(games) == count:
             samples, frames = (
                 np.array([(game.sample, game.frames) for game in games]).reshape(-1, 2).T
             )
             keys = samples, frames * options.steps
         else:
-            raise ValueError(f"give one game for each of {len(rows)} states, not {len(games)}")
+            raise ValueError(f"give one game for each of {count} states, not {len(games)}")
         carried = self._thresholds(games) if games else {}
-        wanted = [("output", "count" if options.counts_spikes else "v"), *read, *carried]
-        (values, *extra), steps = self._respond(rows, wanted, carried, keys)
+        ends = [(port.layer, "count" if options.counts_spikes else "v") for port in self.outputs]
+        found, steps = self._respond(inputs, [*ends, *read, *carried], carried, keys)
+        values, extra = np.hstack(found[: len(ends)]), found[len(ends) :]
 
-        actions = values.argmax(axis=1)
-        for k in np.flatnonzero(~values.any(axis=1)).tolist() if options.counts_spikes else ():
+        actions = found[0].argmax(axis=1)
+        guessed = np.logical_and(options.counts_spikes, ~values.any(axis=1))
+        for k in np.flatnonzero(guessed).tolist():
             # Outside games a network without noise stays a function of the state.
             key = (
                 (keys[0][k], keys[1][k])
                 if games or options.noisy
-                else (zlib.crc32(rows[k].tobytes()),)
+                else (zlib.crc32(inputs[0][k].tobytes()),)
             )
             actions[k] = np.random.default_rng([options.seed, *key]).integers(values.shape[1])
-            if games:
-                games[k].guesses += 1
-        self.decided += len(rows) * (games is None)
         for k, game in enumerate(games or ()):
             game.frames += 1
+            game.guesses += int(guessed[k])
             game.theta = {
                 name: theta[k] for (name, _), theta in zip(carried, extra[len(read) :], strict=True)
             }
-        return Decisions(actions, values, steps, extra[: len(read)])
+        return Decisions(actions, values, steps, extra[: len(read)], guessed)
 
-    def rows(self, states: ArrayLike) -> np.ndarray:
-        """States as (n, inputs)."""
-        values, layer = as_floats(states), self.network.layers["input"]
-        sizes = [size for size in values.shape[1:] if size != 1]
-        fits = (
-            len(sizes) < 2 or len(layer.shape) == 1 or sizes == [n for n in layer.shape if n != 1]
-        )
-        if values.ndim < 2 or values[:1].size != layer.n * len(values[:1]) or not fits:
-            shape = ", ".join(map(str, layer.shape))
-            raise ValueError(f"states must have shape (n, {shape}), not {values.shape}")
-        return values.reshape(len(values), layer.n)
+    def rows(self, states: Any) -> list[np.ndarray]:
+        """Each input's states as (n, neurons)."""
+        parts = [
+            [port.rows(x) for port, x in zip(self.inputs, batch, strict=True)]
+            for batch in batches(states, [port.key for port in self.inputs])
+        ]
+        if not parts:
+            raise ValueError("the loader gives no states")
+        return parts[0] if len(parts) == 1 else list(map(np.vstack, zip(*parts, strict=True)))
 
     def _thresholds(self, games: Sequence[Memory]) -> dict[Variable, np.ndarray]:
         found = {}
@@ -170,12 +214,21 @@ class Policy(Shown, Watched):
         return found
 
     def _respond(
-        self, rows: np.ndarray, read: list[Variable], carried: dict[Variable, np.ndarray], keys: Any
+        self,
+        inputs: list[np.ndarray],
+        read: list[Variable],
+        carried: dict[Variable, np.ndarray],
+        keys: Any,
     ) -> Response:
-        steps = self.steps
+        steps, rows = self.steps, inputs[0]
         run = partial(respond, self.network, steps=steps, read=read, lead=self.lead)
         if self.options.feed == "constant" or not len(rows):
+            held = {port.layer: x[None] for port, x in zip(self.inputs, inputs, strict=True)}
+            if stepping.is_needed(self.network, held, read):
+                return stepping.respond(self.network, held, steps, read)
             return run(rows[None], carried=carried, keys=keys)
+        if not self.state and rows.max() > 1:
+            raise ValueError(f"the Bernoulli feed needs states from 0 to 1, not {rows.max():g}")
         parts, size = [], max(1, int(_SPIKES_AT_ONCE / steps / rows.sum(axis=1).max(initial=1)))
         for first in range(0, len(rows), size):
             part = slice(first, first + size)
@@ -194,10 +247,26 @@ class Policy(Shown, Watched):
         saved.kind, saved.seed = "policy", self.options.seed
         saved.settings = notes | saved.settings | {"options": asdict(self.options)}
         saved.settings |= {"lead": self.lead, "state": self.state, "agent": self.agent}
+        for kind, ports in (("inputs", self.inputs), ("outputs", self.outputs)):
+            saved.settings[kind] = {str(k): asdict(port) for k, port in enumerate(ports)}
+        for name, unit in self.units.items():
+            saved.add(f"units/{name}", unit.numpy())
         saved.save(path, overwrite=overwrite)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        saved = archive.load(path, "policy")
-        about = {name: saved.settings[name] for name in ("lead", "state", "agent")}
-        return cls(storage.from_archive(saved), Options(**saved.settings["options"]), **about)
+        """The policy in a file from `save`."""
+        with archive.reading(path, "policy") as saved:
+            about = {name: saved.settings[name] for name in ("lead", "state", "agent")}
+            for kind in ("inputs", "outputs"):
+                ports = saved.settings.get(kind, {})
+                about[kind] = [Port(**ports[str(k)]) for k in range(len(ports))]
+            about["units"] = {
+                name.removeprefix("units/"): torch.tensor(unit)
+                for name, unit in saved.data.items()
+                if name.startswith("units/")
+            }
+            options, network = Options(**saved.settings["options"]), storage.from_archive(saved)
+            if type(network) is Network and options.neuron == "fading":  # stored before 0.3.0
+                network = DecisionNetwork.of(network, options.steps)
+            return cls(network, options, **about)

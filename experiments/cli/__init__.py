@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import typer
 
-from experiments.cli import bench, breakout, demo, figure, inputs, nerve, show
+from experiments.cli import bench, breakout, convert, demo, figure, inputs, nerve, show
 
 app = typer.Typer(
     help="Spiking networks on BindsNET, run by a compiled engine.",
@@ -18,6 +18,7 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(bench.bench)
 app.command()(figure.figure)
+app.command()(convert.convert)
 app.command()(show.show)
 app.add_typer(breakout.app, name="breakout")
 app.add_typer(nerve.app, name="nerve")

@@ -26,7 +26,7 @@ class Conversion:
     neuron: Annotated[
         str | None,
         Option(
-            help="auto, fading, if, lif, adaptive, [adaptive-]linear-escape or"
+            help="auto, fading, if, nir, lif, adaptive, [adaptive-]linear-escape or"
             " [adaptive-]exponential-escape. [default: auto; report: lif]"
         ),
     ] = None
@@ -43,6 +43,9 @@ class Conversion:
     ] = None
     biases: Annotated[
         bool | None, Option(help="Keep the DQN's biases. [default: yes; report: no]")
+    ] = None
+    bits: Annotated[
+        int | None, Option(min=2, max=16, help="Of each weight. [default: float32]")
     ] = None
     reset_theta: Annotated[
         bool | None, Option(help="Start each game with fresh adaptive thresholds. [default: yes]")

@@ -33,7 +33,7 @@ def roles() -> dict[str, list[Any]]:
     """BindsNET's classes and ours. A name is unique only within a role."""
     connection = topology.AbstractConnection | topology.MulticompartmentConnection
     return {
-        "network": [OneStepNetwork, Network, *_classes(Network, models)],
+        "network": [OneStepNetwork, Network, *_classes(Network, models), simulate.DecisionNetwork],
         "layer": _classes(nodes.Nodes, nodes, conversion_nodes) + _ours("Nodes"),
         "connection": _classes(connection, topology, conversion_topology) + _ours("Connection"),
         "rule": _classes(learning.LearningRule, learning) + _ours("PostPre"),

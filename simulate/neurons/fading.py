@@ -27,9 +27,9 @@ def fading_integrator_step(
     return v < v, (v, state[1] * p.fade)
 
 
-def _checked(fade: float) -> float:
-    if not 0.5 <= fade <= 1:
-        raise ValueError(f"fade must be from 0.5 to 1, not {fade}")
+def checked_fade(fade: float, least: float) -> float:
+    if not least <= fade <= 1:
+        raise ValueError(f"fade must be from {least:.3g} to 1, not {fade}")
     return fade
 
 
@@ -60,13 +60,13 @@ class FadingIFNodes(StepNodes):
         :param options: Passed to `StepNodes`.
         """
         super().__init__(n, shape, **options)
-        self.register_parameters(thresh=thresh, fade=_checked(fade), start=start)
+        self.register_parameters(thresh=thresh, fade=checked_fade(fade, 0.5), start=start)
 
 
 class FadingIntegratorNodes(StepNodes):
-    """Neurons that add `fade ** step * input` to `v`: the readout of `FadingIFNodes`."""
+    """Neurons that add `fade ** step * input` to `v`: the readout of fading spikes."""
 
-    dynamics = Dynamics(fading_integrator_step, {"v": None, "gain": "fade"}, ("fade",))
+    dynamics = Dynamics(fading_integrator_step, {"v": "start", "gain": "fade"}, ("fade",))
 
     def __init__(
         self,
@@ -74,7 +74,14 @@ class FadingIntegratorNodes(StepNodes):
         shape: Sequence[int] | None = None,
         *,
         fade: float = 0.6,
+        start: Number = 0.0,
         **options: Any,
     ) -> None:
+        """
+        Args:
+            fade: What a step counts for, as a share of the step before. From 1/3 to 1.
+            start: Voltage after a reset.
+            options: Passed to `StepNodes`.
+        """
         super().__init__(n, shape, **options)
-        self.register_parameters(fade=_checked(fade))
+        self.register_parameters(fade=checked_fade(fade, 1 / 3), start=start)

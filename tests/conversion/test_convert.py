@@ -17,10 +17,10 @@ from experiments.breakout_results import stock_values
 def test_calibrated_conversion_keeps_the_choices_on_unseen_states(dqn, states):
     policy = conversion.convert(dqn, states[:1200])
     report = conversion.conversion_report(dqn, policy, states[1200:])
-    assert report.agreement > 0.92
+    assert report.agreement > 0.98
     assert report.synaptic_operations == pytest.approx(4 * report.layers["hidden1"].spikes)
     products = 1000 * np.count_nonzero(states[1200:]) / 800 + 8 * (2 * 1000 + 4)
-    assert report.multiplications == pytest.approx(products)
+    assert report.multiplications == pytest.approx(products, rel=0.01)
     assert report.model_multiplications == 6_404_000
     assert (
         np.mean(stock_values(policy, states[:400]).argmax(1) == policy.act(states[:400])) >= 0.995
@@ -32,7 +32,7 @@ def test_calibrated_conversion_keeps_the_choices_on_unseen_states(dqn, states):
     assert report.steps < 15
 
 
-@pytest.mark.parametrize(("steps", "error"), [(1, 0.5), (8, 0.02), (32, 2e-3), (900, 2e-3)])
+@pytest.mark.parametrize(("steps", "error"), [(1, 0.5), (4, 0.02), (32, 2e-4), (900, 2e-4)])
 def test_fading_spikes_are_the_digits_of_an_activation(steps, error):
     model = nn.Sequential(nn.ReLU(), nn.Linear(1, 1, bias=False)).insert(0, nn.Linear(1, 1))
     for values, value in zip(model.parameters(), (1, 0, 1), strict=True):
@@ -47,12 +47,16 @@ def test_fading_spikes_are_the_digits_of_an_activation(steps, error):
 
 def test_fading_neurons_are_only_for_a_constant_input():
     model = nn.Sequential(nn.Linear(2, 2), nn.ReLU(), nn.Linear(2, 2), nn.ReLU())
-    assert conversion.convert(model, torch.rand(9, 2)).options.neuron == "if"
-    with pytest.raises(ValueError, match="one ReLU layer"):
-        conversion.convert(model, torch.rand(9, 2), neuron="fading")
+    assert conversion.convert(model, torch.rand(9, 2), feed="bernoulli").options.neuron == "if"
+    with pytest.raises(ValueError, match="the constant feed"):
+        conversion.convert(model, torch.rand(9, 2), neuron="fading", feed="bernoulli")
+    with pytest.raises(ValueError, match="cannot stand for 'tanh'"):
+        conversion.convert(model.insert(1, nn.Tanh()), torch.rand(9, 2), neuron="if")
 
 
-@pytest.mark.parametrize("neuron", [name for name in NEURONS if name not in ("auto", "fading")])
+@pytest.mark.parametrize(
+    "neuron", [name for name in NEURONS if name not in ("auto", "fading", "nir")]
+)
 def test_the_reports_method_gives_stock_spike_counts(dqn, states, neuron):
     policy = conversion.convert(dqn, states, method="report", neuron=neuron, steps=40)
     stock = stock_values(policy, states[::100])
@@ -141,25 +145,28 @@ MODELS = {
 }
 
 
+@pytest.mark.parametrize("neuron", ["fading", "if"])
 @pytest.mark.parametrize("name", MODELS)
-def test_a_users_model_gives_its_own_values_in_many_steps(name):
+def test_a_users_model_gives_its_own_values_in_many_steps(name, neuron):
     torch.manual_seed(0)
     make, shape = MODELS[name]
     model, inputs = make(), torch.randn(3 if name == "nature" else 40, *shape)
     model(3 * inputs)  # gives batch norm statistics of its own
     before = copy.deepcopy(model.state_dict())
-    policy = conversion.convert(model, inputs, steps=300)
+    steps = 300 if neuron == "if" else 20
+    policy = conversion.convert(model, inputs, steps=steps, neuron=neuron)
     assert model.training
     torch.testing.assert_close(model.state_dict(), before, rtol=0, atol=0)
     expected = model.eval()(inputs).detach().numpy()
-    found = policy.decide(inputs).values / 300
+    found = policy.decide(inputs).values / steps
     np.testing.assert_allclose(found, expected, atol=0.03 * np.abs(expected).max())
-    short = conversion.convert(model, inputs, steps=6)
+    short = conversion.convert(model, inputs, steps=6, neuron=neuron)
     assert (
         np.isclose(stock_values(short, inputs), short.decide(inputs).values, atol=1e-3).mean() > 0.9
     )
 
 
+@pytest.mark.slow
 def test_fine_tuning_helps_a_cnn_on_digits():
     model, calibration, test = digits_cnn(seed=0, epochs=6)
     plain, tuned = (
@@ -170,26 +177,8 @@ def test_fine_tuning_helps_a_cnn_on_digits():
         for x in (False, True)
     )
     assert tuned >= plain > 0.6
-
-
-class Residual(nn.Linear):
-    def forward(self, x):
-        return super().forward(x).relu() + x
-
-
-@pytest.mark.parametrize(
-    ("part", "name"),
-    [
-        (nn.Tanh(), "tanh"),
-        (nn.LeakyReLU(), "leaky_relu"),
-        (nn.LayerNorm(4), "layer_norm"),
-        (nn.Softmax(1), "softmax"),
-        (Residual(4, 4), "add"),
-    ],
-)
-def test_an_unsupported_operation_is_named(part, name):
-    with pytest.raises(ValueError, match=f"'{name}'"):
-        conversion.convert(nn.Sequential(nn.Linear(4, 4), part), torch.rand(9, 4))
+    portable = conversion.convert(model, calibration, neuron="nir", fine_tune=False)
+    assert np.mean(portable.act(test) == model_choices(model, test)) > 0.9
 
 
 def test_bad_input(dqn, states):

@@ -12,6 +12,7 @@ from torch import nn
 
 import conversion
 from conversion.search import tuning
+from conversion.models import Model
 from conversion.search.occlusion import Occlusion
 from conversion.search.swarm import Swarm
 from simulate import archive
@@ -79,9 +80,8 @@ def test_a_killed_search_resumes_to_the_same_result(tuned, tmp_path, monkeypatch
 
 
 def test_racing_stops_a_hopeless_point(dqn, states):
-    job = tuning._prepare(
-        dqn, states, conversion.Options.of("report", steps=5), "reward", 40, False
-    )
+    options = conversion.Options.of("report", steps=5)
+    job = tuning._prepare(dqn, Model(dqn), [torch.tensor(states)], options, "reward", 40, False)
     row = tuning._evaluate(job, np.array([1e-3, 1e-3]), False, np.full(40, 20.0))
     assert np.isfinite(row["scores"]).sum() == 10
     assert row["value"] == pytest.approx(np.nanmean(row["scores"]))

@@ -16,7 +16,7 @@ from simulate import archive
 @pytest.fixture(autouse=True)
 def few_states(monkeypatch, states):
     """Stands in for the minute of play that calibrations would take."""
-    for name in ("conversion", "conversion.spiking.converter", "conversion.search.tuning"):
+    for name in ("conversion", "conversion.converting", "conversion.search.tuning"):
         monkeypatch.setattr(f"{name}.visited_states", lambda *_, **__: states[::25])
 
 
