@@ -224,7 +224,7 @@ class Policy(Shown, Watched):
         run = partial(respond, self.network, steps=steps, read=read, lead=self.lead)
         if self.options.feed == "constant" or not len(rows):
             held = {port.layer: x[None] for port, x in zip(self.inputs, inputs, strict=True)}
-            if stepping.is_needed(self.network, held, read):
+            if self.lead is None and stepping.is_needed(self.network, held, read):
                 return stepping.respond(self.network, held, steps, read)
             return run(rows[None], carried=carried, keys=keys)
         if not self.state and rows.max() > 1:

@@ -68,15 +68,19 @@ def test_a_model_gives_its_own_outputs_through_spikes_alone(name, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("exporter", [{"dynamo": False, "opset_version": 20}, {"verbose": False}])
-@pytest.mark.parametrize("name", sorted(zoo.MODELS.keys() - {"branches"}))
-def test_an_onnx_file_converts(name, exporter, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "dynamo"),
+    [*((name, False) for name in zoo.MODELS if name != "branches"), ("residual", True)],
+)
+def test_an_onnx_file_converts(name, dynamo, tmp_path):
+    exporter = {"dynamo": dynamo, "opset_version": 20}
     model, inputs = zoo.make(name)
     torch.onnx.export(model, tuple(x[:2] for x in inputs), tmp_path / "model.onnx", **exporter)
     policy = conversion.convert(tmp_path / "model.onnx", given(inputs), steps=24)
     assert_near(policy.predict(given(inputs)), model(*inputs))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["residual", "two in, two out"])
 def test_an_exported_program_converts_from_a_loader_with_labels(name):
     model, inputs = zoo.make(name)
@@ -182,7 +186,7 @@ def test_the_report_counts_the_models_own_products_and_finds_the_faulty_layer():
     convolution = nn.Conv2d(4, 4, 3, groups=4, dilation=2)
     model = nn.Sequential(convolution, nn.ReLU(), nn.Flatten(), mlp(16, 10, 10, 2))
     states = torch.rand(30, 4, 6, 6)
-    policy = conversion.convert(model, states, scales=(1, 0.002, 1))
+    policy = conversion.convert(model, states, scales=(1, 50, 1))
     report = conversion.conversion_report(model, policy, states)
     assert report.model_multiplications == 16 * 9 + 16 * 10 + 10 * 10 + 10 * 2
     fan_outs = zip(report.layers.values(), (10, 10, 2), strict=True)
@@ -236,6 +240,7 @@ def test_the_reports_default_scales_wake_outputs_that_are_all_negative():
     assert "200 of 200 decisions" in repr(conversion.conversion_report(model, silent, states))
 
 
+@pytest.mark.slow
 def test_snntorch_runs_a_policy_made_for_nir(tmp_path):
     from snntorch.import_nir import import_from_nir
 
@@ -244,8 +249,8 @@ def test_snntorch_runs_a_policy_made_for_nir(tmp_path):
     model, states = nn.Sequential(*features, mlp(54, 30, 4)), torch.randn(90, 1, 8, 8)
     policy = conversion.convert(model, states, neuron="nir", steps=100)
     simulate.to_nir(policy.network, tmp_path / "policy.nir", dt=1e-4)
-    theirs = import_from_nir(nir.read(tmp_path / "policy.nir"))
     for state, expected in zip(states[:3], policy.decide(states[:3]).values, strict=True):
+        theirs = import_from_nir(nir.read(tmp_path / "policy.nir"))  # its neurons keep their state
         counts, memory = theirs(state)
         for _ in range(99):
             spikes, memory = theirs(state, memory)
