@@ -14,7 +14,6 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 import encoders
-from conversion.spiking import stepping
 from conversion.spiking.options import Options
 from conversion.spiking.ports import Port, finish, packed
 from conversion.states import batches
@@ -224,9 +223,7 @@ class Policy(Shown, Watched):
         run = partial(respond, self.network, steps=steps, read=read, lead=self.lead)
         if self.options.feed == "constant" or not len(rows):
             held = {port.layer: x[None] for port, x in zip(self.inputs, inputs, strict=True)}
-            if self.lead is None and stepping.is_needed(self.network, held, read):
-                return stepping.respond(self.network, held, steps, read)
-            return run(rows[None], carried=carried, keys=keys)
+            return run(held, carried=carried, keys=keys)
         if not self.state and rows.max() > 1:
             raise ValueError(f"the Bernoulli feed needs states from 0 to 1, not {rows.max():g}")
         parts, size = [], max(1, int(_SPIKES_AT_ONCE / steps / rows.sum(axis=1).max(initial=1)))

@@ -11,8 +11,8 @@ from distributed import LocalCluster
 from torch import nn
 
 import conversion
-from conversion.search import tuning
 from conversion.models import Model
+from conversion.search import tuning
 from conversion.search.occlusion import Occlusion
 from conversion.search.swarm import Swarm
 from simulate import archive
