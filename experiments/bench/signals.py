@@ -26,7 +26,7 @@ def rows(seed: int) -> Iterator[Row]:
     long, short = file["long_peak_megabytes"], file["peak_megabytes"]
     yield Row("Peak memory for a 10-minute file", long, "a 1-minute file", short, units="MB")
     work = f"A second of streaming in 10 ms chunks, {stream['events_per_second']:.0f} events"
-    yield Row(work, 1 / stream["times_real_time"], "real time", 1, 5)
+    yield Row(work, 1 / stream["times_real_time"], "real time", 1, 30)
 
 
 def file_to_windows(seconds: float = 60, longer: int = 10) -> dict[str, float]:

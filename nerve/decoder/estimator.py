@@ -21,11 +21,10 @@ from nerve.decoder.chain import NEURONS, chain, outline, parameters_of, spike_co
 from nerve.decoder.focus import Focus
 from nerve.decoder.labelling import Labelling, fit_logit_scale, parameter_name, stored_layers
 from nerve.decoder.noise import feature_noise, waveform_noise
-from nerve.decoder.recipes import PAPER, RECIPES, Recipe
+from nerve.decoder.recipes import PAPER, Recipe, recipe_for
 from nerve.decoder.training import Draw, Schedule, Units, train
 from nerve.signals.amplitudes import LIMIT
 from nerve.signals.front_ends import (
-    FRONT_ENDS,
     Amplitudes,
     Envelopes,
     FrontEnd,
@@ -72,9 +71,9 @@ class Decoder(Shown, Watched, Labelling, ClassifierMixin, BaseEstimator):
         hidden: The size of each hidden layer. By default (200, 200), or (64,) for amplitudes.
         epochs: Passes over the windows. By default fitted to their number, and at most 200.
         batch_size: The most windows in one update. By default 64, or 128 for amplitudes.
-        learning_rate: Adam's. By default 0.002, or 0.003 for amplitudes.
+        learning_rate: Adam's. By default 0.002, or 0.003 to 0.005 for amplitudes.
         noise: Of training; 0 for none. On amplitudes it is in standard deviations within a class,
-            1.5 by default. On direct input it is the share of the windows that get another's
+            1 to 1.5 by default. On direct input it is the share of the windows that get another's
             noise, 1 by default.
         spike_cost: Added to a window's loss for each hidden spike, to save energy.
         preprocessing: The settings that made the windows, which `nerve.decode` needs.
@@ -218,7 +217,8 @@ class Decoder(Shown, Watched, Labelling, ClassifierMixin, BaseEstimator):
     @property
     def recipe(self) -> Recipe:
         """The options that it was fitted with, and the front end's defaults for the others."""
-        usual = PAPER if self.options_["paper"] else RECIPES[self.front_end_.name]
+        own = recipe_for(self.front_end_.name, self.front_end_scores_)
+        usual = PAPER if self.options_["paper"] else own
         chosen = {name: self.options_.get(name) for name in Recipe._fields}
         return usual._replace(**{name: x for name, x in chosen.items() if x is not None})
 
@@ -251,11 +251,10 @@ class Decoder(Shown, Watched, Labelling, ClassifierMixin, BaseEstimator):
     ) -> tuple[FrontEnd, dict[str, float]]:
         if stored := Envelopes.of(windows.shape[1:], self.preprocessing):
             return stored, {}
-        if self.front_end != "auto":
-            return FRONT_ENDS[self.front_end].fitted(windows), {}
-        if self.paper:
+        if self.paper or self.front_end == "direct":
             return FrontEnd.fitted(windows), {}
-        return choice.choose_front_end(windows, targets, fold)
+        chosen, scores = choice.choose_front_end(windows, targets, fold)
+        return (chosen if self.front_end == "auto" else Amplitudes.fitted(windows)), scores
 
     def _focus(self, inputs: np.ndarray, targets: np.ndarray) -> Focus:
         if isinstance(self.front_end_, Amplitudes):
