@@ -62,3 +62,11 @@ def test_stored_decoders_label_stored_recordings_and_windows(kind):
     assert nerve.decode(decoder, recording).vote() == recording.label == "a"
     windows = nerve.Windows.load(FIRST / "windows.h5").standardized()
     assert np.mean(decoder.predict(windows.values) == windows.labels) > 0.9
+
+
+def test_a_network_of_layout_2_goes_on_as_the_one_that_was_saved():
+    network = simulate.load_network(STORED / "2" / "network.h5")
+    network.run({"X": torch.ones(20, 1, 6)}, 20, reward=1.0)
+    assert network.monitors["Z"].times.tolist() == [14, 15, 25, 29, 35]
+    assert network.monitors["Y"].get("s").sum() == 20
+    assert float(network.connections["X", "Y"].w.sum()) == pytest.approx(22.858, abs=1e-3)
