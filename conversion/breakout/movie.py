@@ -32,7 +32,7 @@ def save_movie(
     seen = evaluation.replay(game, stop=frames)
     spikes = np.concatenate(
         [
-            policy.record(states).spikes["hidden1"].transpose(1, 0, 2)
+            policy.record(states).spikes["hidden1"].transpose(1, 0, 2) != 0
             for states in np.array_split(seen.states, -(-len(seen.states) * policy.steps // 1000))
             if len(states)
         ]

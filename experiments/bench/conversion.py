@@ -104,7 +104,7 @@ def running(name: str, model: nn.Sequential, calibration: Tensor, test: Tensor) 
 
 
 def nature_dqn(teacher: nn.Module, states: Tensor, unseen: Tensor, seed: int) -> Case:
-    """Mnih et al.'s layers, trained briefly to make a shipped agent's choices."""
+    """Mnih et al.'s layers, trained briefly on a shipped agent's preferences."""
     torch.manual_seed(seed)
     model = nn.Sequential(
         *(nn.Conv2d(1, 32, 8, 4), nn.ReLU(), nn.Conv2d(32, 64, 4, 2), nn.ReLU()),
@@ -112,7 +112,8 @@ def nature_dqn(teacher: nn.Module, states: Tensor, unseen: Tensor, seed: int) ->
         nn.Linear(512, 4),
     )
     images, some = states[::4].view(-1, 1, 80, 80), unseen[::4].view(-1, 1, 80, 80)
-    _train(model, images, teacher(images).argmax(dim=1), nn.functional.cross_entropy, 2)
+    leads = teacher(images) - teacher(images).mean(dim=1, keepdim=True)
+    _train(model, images, (leads - leads.mean(dim=0)) / leads.std(), nn.functional.mse_loss, 2)
     return model, images[::5].contiguous(), some.contiguous()
 
 
