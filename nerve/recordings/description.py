@@ -186,6 +186,8 @@ def _open_folder(
             notes[path] = "no signal in it"
         else:
             entries += found
+    for unheaded in (path for path in notes if path.name.casefold() == manifest.NAME):
+        raise ValueError(f"{unheaded} has no column 'file'; head one so, or rename the table")
     used = {entry.options.events for entry in entries}
     notes |= {x: UNUSED_TRIALS for x in paths if files.is_events_table(x) and x not in used}
     passed_over |= notes
@@ -225,7 +227,7 @@ def _check_alike(entries: list[Entry]) -> None:
     ]
     if not readable:
         return
-    first = readable[0][1]
+    first, names = readable[0][1], readable[0][0].channel_names
     for entry, other in readable:
         if other.rate != first.rate:
             entry.problem = ValueError(
@@ -236,6 +238,11 @@ def _check_alike(entries: list[Entry]) -> None:
             entry.problem = ValueError(
                 f"{other.name} has {other.channels} channels but {first.name} has"
                 f" {first.channels}; choose the channels, or read them apart"
+            )
+        elif entry.channel_names != names and sorted(entry.channel_names) == sorted(names):
+            entry.problem = ValueError(
+                f"{other.name} has the channels of {first.name} in another order; list the"
+                f" channels by name: {listing(names)}"
             )
 
 

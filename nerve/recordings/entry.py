@@ -18,6 +18,7 @@ class Entry:
     """None if the file could not be opened."""
     options: Options = field(default_factory=Options)
     """Those that read it so, with every choice spelled out."""
+    channel_names: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     """The channels, inputs and streams that are not in the signal."""
     triggered: bool = False

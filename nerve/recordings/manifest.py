@@ -16,6 +16,7 @@ from .options import Options, format_channels, parse_channels
 
 NAME = "recordings.csv"
 _ALIASES = {"class": "label", "filename": "file", "path": "file", "split": "set", "unit": "units"}
+_ALIASES |= {"file name": "file", "file_name": "file", "subset": "set", "fs": "rate"}
 _FACTS = {"subject": "subject", "trial": "trial", "set": "subset"}
 _OPTIONS = tuple(each.name for each in fields(Options))
 _REPORTED = ("format", "seconds", "trials", "left out", "sources", "problem", "notes", "")
@@ -109,7 +110,7 @@ def _header(path: Path) -> tuple[Any, int, list[str]] | None:
 
     table = Table(path)
     for at, row in enumerate(table.head):
-        headings = [re.sub(r"\s*\(.*", "", cell).casefold() for cell in row.cells]
+        headings = [re.sub(r"\s*\((?!khz).*", "", cell.casefold()) for cell in row.cells]
         headings = [_ALIASES.get(heading, heading) for heading in headings]
         if "file" in headings:
             return table, at, headings

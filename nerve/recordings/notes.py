@@ -6,11 +6,10 @@ from pathlib import Path
 from simulate.archive import kind_of
 
 from . import formats
-from .formats.track import NoRecording
+from .formats.track import FEWEST_SAMPLES, NoRecording
 
 UNUSED_TRIALS = "a table of trials"
 _NOTES = "notes"
-_FEWEST_ROWS = 100
 
 
 def without_notes(paths: list[Path], others: dict[Path, str] | None = None) -> Iterator[Path]:
@@ -56,7 +55,7 @@ def _outline(path: Path) -> tuple[str, tuple[str, ...]]:
         if lists_trials(table):
             what = UNUSED_TRIALS
             continue
-        is_long = table.has_rows(_FEWEST_ROWS)
+        is_long = table.has_rows(FEWEST_SAMPLES)
         try:
             columns = read_layout(table).columns
         except NoRecording:
@@ -68,7 +67,7 @@ def _outline(path: Path) -> tuple[str, tuple[str, ...]]:
             continue
         if not any(column.role == "signal" for column in columns):
             what = "a table with no column of samples"
-        elif is_long:
+        elif is_long or len(columns) >= FEWEST_SAMPLES:  # it may have a row for each channel
             return "", tuple(column.name for column in columns)
         else:
             what, headings = _NOTES, tuple(column.name for column in columns)

@@ -55,13 +55,10 @@ def _open(entry: Entry, track: Track, giver: str, alone: bool, only_part: bool) 
     entry.recording = recording = Recording(
         source, track.samples, len(columns), rate, entry.name, units, simulated=track.simulated
     )
-    if given.channels is None and track.unnamed and (suspects := source.like_labels()):
-        name = f" ({track.names[suspects[0]]})" if track.names else ""
+    if given.channels is None and track.unnamed and (doubt := _not_signal(track, source)):
         entry.options = replace(entry.options, channels=None)
-        raise ValueError(
-            f"{entry.name} has a channel {suspects[0]}{name} that may hold labels and not signal;"
-            f" give {suspects[0]} as the trigger, or list the channels"
-        )
+        entry.problem = None  # times would give the rate that is missing
+        raise ValueError(f"{entry.name} has a {doubt}, or list the channels")
     _find_trials(entry, track, recording, giver, alone, only_part)
     entry.left_out += [x for x in (*track.inputs, *track.marks) if x != entry.options.trigger]
     entry.left_out += track.left_out
@@ -72,6 +69,20 @@ def _open(entry: Entry, track: Track, giver: str, alone: bool, only_part: bool) 
         recording.stretches = trials.outside(recording.stretches or whole, recording.invalid)
         if not recording.stretches:
             raise ValueError(f"{entry.name} marks all of its trials as invalid; leave it out")
+
+
+def _not_signal(track: Track, source: Samples) -> str:
+    """A channel that may be something else, and what to do if it is."""
+
+    def called(at: int) -> str:
+        return f"channel {at} ({track.names[at]})" if track.names else f"channel {at}"
+
+    for at in source.like_times():
+        cure = "head it 'time (s)' or 'index'" if track.names else "remove it"
+        return f"{called(at)} that only rises, as times do; {cure}"
+    for at in source.like_labels():
+        return f"{called(at)} that may hold labels and not signal; give {at} as the trigger"
+    return ""
 
 
 def _rate(entry: Entry, track: Track, giver: str) -> float:
@@ -117,6 +128,7 @@ def _columns(entry: Entry, track: Track, giver: str) -> np.ndarray:
         )
     unused = sorted(set(range(track.channels)) - set(wanted))
     entry.left_out += [track.names[at] if track.names else str(at) for at in unused]
+    entry.channel_names = [track.names[at] for at in wanted if track.names]
     stream = track.stream or None
     entry.options = replace(entry.options, channels=wanted, stream=stream)
     return np.array(wanted, int)
@@ -201,6 +213,11 @@ def _trigger_name(entry: Entry, track: Track) -> str | int | None:
         usual = [name for name in usual if f"re{name}" not in usual]
         if len(usual) > 1:
             raise ValueError(f"{entry.name} has triggers {listing(usual)}; name one as the trigger")
+        if track.doubtful and not usual:
+            raise ValueError(
+                f"{entry.name} has a column of words, '{track.doubtful[0]}', that may hold labels;"
+                " name it as the trigger, or give the trigger 'none'"
+            )
         return usual[0] if usual else None
     for name in (*track.inputs, *track.marks, NO_TRIGGER):
         if name.casefold() == str(chosen).casefold():

@@ -12,6 +12,7 @@ _OPENING = 2**15
 _PROBE, _LABEL_SEARCH = 2**11, 2**20
 _SHORTEST_LABEL = 20
 """Samples."""
+_SECONDS_SINCE_1970 = 1e9
 
 
 class Samples:
@@ -48,8 +49,20 @@ class Samples:
             )
         return values
 
+    def like_times(self) -> list[int]:
+        """The channels that only rise, as times and sample numbers do, while others move freely."""
+        probe = self._stored(0, min(self._track.samples, _PROBE)).astype(float)
+        if len(probe) < _SHORTEST_LABEL:
+            return []
+        steps = np.diff(probe, axis=0)
+        # In float32, large times repeat. So do those of packets. A counter may wrap round.
+        often = np.count_nonzero(steps, axis=0) >= max(_SHORTEST_LABEL - 1, len(steps) // 10)
+        rises = (steps >= 0).all(axis=0) & (often | (probe[0] > _SECONDS_SINCE_1970))
+        counts = rises | (np.mean(steps == 1, axis=0) > 0.9)
+        return [] if counts.all() else self._columns[counts].tolist()
+
     def like_labels(self) -> list[int]:
-        """The channels that hold a few whole numbers, each for long, while others move freely."""
+        """The channels that hold a few levels, each for long, while others move freely."""
         probe = self._stored(0, min(self._track.samples, _PROBE))
         moves = np.count_nonzero(probe[1:] != probe[:-1], axis=0)
         if moves.max() < len(probe) / _SHORTEST_LABEL * 2:
@@ -85,5 +98,5 @@ class Samples:
 
 def _is_steady(values: np.ndarray) -> bool:
     runs = np.diff(np.flatnonzero(values[1:] != values[:-1]))
-    whole = bool((values == np.rint(values)).all())
-    return whole and (not len(runs) or np.quantile(runs, 0.1) >= _SHORTEST_LABEL)
+    are_codes = bool((values == np.rint(values)).all() or (values == 0).any())
+    return are_codes and (not len(runs) or np.quantile(runs, 0.1) >= _SHORTEST_LABEL)

@@ -30,7 +30,7 @@ FORMATS = (
     Format("NWB", r".*\.nwb", "nwb"),
     Format("HDF5", r".*\.(h5|hdf5|hdf)", "hdf5"),
     Format("NumPy", r".*\.npy", "npy"),
-    Format("table", r".*\.(csv|tsv|txt|xlsx?|ods)", "text"),
+    Format("table", r".*\.(csv|tsv|txt|xls[xm]?|ods)", "text"),
     Format("Myo", r"classe_\d+\.dat", "myo"),
     Format("EDF", r".*\.edf", "edf"),
     Format("BDF", r".*\.bdf", "edf"),
@@ -54,8 +54,8 @@ FORMATS = (
     Format("WinWCP", r".*\.wcp", "vendors", "WinWcpRawIO"),
 )
 _UNREAD = re.compile(
-    r"\.(adicht|adidat|bin|brw|c3d|cnt|dat|eeg|fif|gdf|hpf|lvm|mcd|nf[1-6]|nix|npz|otb\+?"
-    r"|parquet|pl2|poly5|raw|sev|tdms|tev|wav|xdat|xdf)",
+    r".*\.(adicht|adidat|bin|brw|c3d|cnt|dat|eeg|fif|gdf|hpf|lvm|mcd|nf[1-6]|nix|npz|otb\+?"
+    r"|parquet|pl2|poly5|raw|sev|tdms|tev|wav|xdat|xdf|(csv|tsv|txt)\.gz)",
     re.I,
 )
 _PATTERNS = re.compile(
@@ -70,7 +70,7 @@ def format_of(path: Path) -> Format | None:
 
 def looks_like_recording(path: Path) -> bool:
     """Whether labs keep signals in such files, whether or not there is a reader."""
-    return bool(format_of(path) or _UNREAD.fullmatch(path.suffix))
+    return bool(format_of(path) or _UNREAD.fullmatch(path.name))
 
 
 def open_tracks(path: Path, options: Options) -> list[Track]:

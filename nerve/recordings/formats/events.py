@@ -19,6 +19,7 @@ _COLUMNS = {
     "file": r"file([ _]?name)?|recording",
 }
 _LOOSER = {"start": r"time", "label": r"event|type|name|comment|description"}
+_ASIDE = rf"|#|no\.?|id|index|notes?|remarks?|{vocabulary.REPETITION}|{vocabulary.SUBJECT}"
 _TIMED = ("start", "stop", "duration")
 _MAX_BYTES = 2**26
 
@@ -68,6 +69,7 @@ def _read(path: Path, rate: float, version: object) -> tuple[dict[tuple, list[Ev
     if header + 1 == len(table.head):
         raise ValueError(f"{table} lists no trials; add a row for each, or remove the table")
     timed = [role for role in _TIMED if role in columns][:2]
+    _refuse_unknown(table, header, columns)
     width = max(at for at, heading in enumerate(table.head[header].cells) if heading) + 1
     body = Body(table, header + 1, width, [columns[role][0] for role in timed])
 
@@ -84,6 +86,7 @@ def _read(path: Path, rate: float, version: object) -> tuple[dict[tuple, list[Ev
             return [""] * len(body)
         blocks = (body.text(block, [columns[role][0]]) for block in range(len(body.blocks)))
         cells = [" ".join(cell.split()) for block in blocks for cell in block.to_series()]
+        cells = ["" if cell == "n/a" else cell for cell in cells]  # as BIDS writes an empty cell
         if "" in cells:
             raise ValueError(
                 f"{table}, line {body.line(cells.index(''))} has no {role}; fill it in"
@@ -138,9 +141,20 @@ def _columns(header: Row, table: Table) -> dict[str, tuple[int, str]]:
             )
         if found:
             columns[role] = found[0]
-    known = {at for at, _ in columns.values()}
-    timed = "|".join(_COLUMNS[role] for role in _TIMED)
-    for at, heading in enumerate(header.cells):
-        if at not in known and is_named(heading, rf"({timed})[ _]\w+") and "stop" not in columns:
-            raise ValueError(f"{table} has a column '{heading}'; head it as in 'stop (ms)'")
     return columns
+
+
+def _refuse_unknown(table: Table, header: int, columns: dict[str, tuple[int, str]]) -> None:
+    """Where the stop or the label is missing, a column under another heading may be it."""
+    known = {at for at, _ in columns.values()} | {
+        at for at, _ in _named(table.head[header], _ASIDE)
+    }
+    has_end = "stop" in columns or "duration" in columns
+    cells = zip(table.head[header].cells, table.head[header + 1].cells, strict=False)
+    for at, (heading, cell) in enumerate(cells):
+        role = "stop" if is_number(cell) and not has_end else "label"
+        if cell and at not in known and role not in columns:
+            meant = "'stop', 'stop (ms)' or 'duration'" if role == "stop" else "'label'"
+            raise ValueError(
+                f"{table} has no {role} but a column '{heading}'; head it {meant}, or else 'notes'"
+            )

@@ -19,21 +19,32 @@ _NOT_SIGNAL = (
 _NO_UNIT = ("", "-", "*", "a.u.", "au", "n/a")
 _TITLE_RATE = re.compile(
     r"(?:sampl(?:e|ing)[ _]?(?:rate|frequency)|\bfs)\W{0,4}(?:hz\W{1,4})?"
-    r"(\d+(?:\.\d+)?(?:e[-+]?\d+)?)(?![.,]?\d)\s*(khz)?",
-    re.I,
+    r"(\d+(?:\.\d+)?(?:e[-+]?\d+)?) *(?:(k?)(?:hz|s/s|sps)\b|$|number of points)",
+    re.I | re.M,
 )
+"""Only with a known unit or nothing after it, so that "30k" and "1 000" are not 30 and 1 Hz."""
+_RESAMPLED = re.compile(r"(down|re)-?sampled|decimated", re.I)
 _DELSYS_CHANNEL = re.compile(r"Label: (.*) Sampling frequency: .*? Unit: (\S+)", re.I)
 _OPENBCI_CHANNELS = re.compile(r"%Number of channels = (\d+)", re.I)
-_DATE_OR_WORD = re.compile(r"\d+[-/:]\d+[-/:].*|\d+:\d+.*|[^-+.,\d\N{MINUS SIGN}].*")
+_DATE = r"\d+[-/:]\d+[-/:].*|\d+:\d+.*"
+_DATE_OR_WORD = re.compile(rf"{_DATE}|[^-+.,\d\N{{MINUS SIGN}}].*")
+_STAMP = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d\.\d{3,}")
+"""A date that is fine enough to be a sample's time."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Column:
     at: int
     name: str
     unit: str
     role: Role
     is_text: bool = False
+
+    @property
+    def may_be_labels(self) -> bool:
+        """Whether it holds words, under a heading that says nothing of them."""
+        known = f"{_NOT_SIGNAL}|{vocabulary.AUXILIARY}"
+        return self.is_text and self.role == "input" and not is_named(self.name, known)
 
 
 @dataclass
@@ -55,7 +66,8 @@ def read_layout(table: Table) -> Layout:
         return _labchart(table, first)
     titles = "\n".join(" ".join(row.cells) for row in above)
     delsys_units = dict(_DELSYS_CHANNEL.findall(titles))
-    columns = []
+    columns: list[Column] = []
+    stamps = []
     for at, heading in _headings(table, above, data).items():
         name, unit = split_unit(heading)
         cells = [cell for row in data if (cell := _cell(row, at))]
@@ -63,7 +75,16 @@ def read_layout(table: Table) -> Layout:
             _DATE_OR_WORD.fullmatch(x) and not is_number(x) for x in cells
         )
         role = _role(name, unit, is_text)
+        if not columns and role == "signal" and unit.casefold() in vocabulary.SECONDS:
+            role = "time"  # in any language, as "Zeit [s]"
+        if is_text and _STAMP.fullmatch(cells[-1]):
+            stamps.append(at)
+        if is_text and is_named(cells[0], _DATE):
+            role = "other"
         columns.append(Column(at, name, delsys_units.get(heading, unit), role, is_text))
+    if stamps and not any(column.role == "time" for column in columns):
+        stamped = next(column for column in columns if column.at == stamps[0])
+        stamped.role, stamped.unit = "time", "s"
     if "%openbci" in titles.lower() and (count := _OPENBCI_CHANNELS.search(titles)):
         # Electrodes follow the index. The times are those at which packets reached the computer.
         for column in columns:
@@ -72,7 +93,8 @@ def read_layout(table: Table) -> Layout:
             else:
                 column.role = "input" if "channel" in column.name.lower() else "other"
     rates = {float(number) * (1e3 if kilo else 1) for number, kilo in _TITLE_RATE.findall(titles)}
-    return Layout(first, columns, rates.pop() if len(rates) == 1 else None)
+    is_certain = len(rates) == 1 and not _RESAMPLED.search(titles)
+    return Layout(first, columns, rates.pop() if is_certain else None)
 
 
 def _role(name: str, unit: str, is_text: bool) -> Role:
@@ -121,9 +143,11 @@ def _first_data_row(table: Table) -> int:
     first = numbers.index(max(numbers))
     while first and numbers[first - 1]:
         first -= 1
-    # pandas heads two columns "0,1". Only decimals below tell that from a sample.
+    # Channels' numbers may head the columns. Only the decimals below tell them from a sample.
     head, *below = (list(filter(None, row.cells)) for row in table.head[first:])
-    is_heading = head == ["0", "1"] and below and all(_has_decimals(x) for x in below[0][-2:])
+    channels = [int(cell) for cell in head if cell.isdecimal()]
+    is_heading = len(head) > 1 and len(channels) == len(head) and channels == sorted({*channels})
+    is_heading &= bool(below) and all(_has_decimals(x) for row in below[:5] for x in row[-2:])
     return first + 1 if is_heading else first
 
 

@@ -293,7 +293,7 @@ def tables_in(path: Path) -> list[Table]:
 
 @lru_cache(maxsize=1)  # it is looked over, and then read
 def _tables_in(place: Path, path: Path, version: tuple[int, int]) -> list[Table]:
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
         return [Table(path, sheet) for sheet in whole(_sheets_as_text, path)]
     return [Table(path)]
 

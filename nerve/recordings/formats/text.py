@@ -16,11 +16,9 @@ from .clock import Clock, is_even, read_clock
 from .comments import trials_between
 from .headings import Column, Layout, read_layout
 from .tables import Body, Table, tables_in
-from .track import Event, Input, NoRecording, Source, Track, numbered, select
+from .track import FEWEST_SAMPLES, Event, Input, NoRecording, Source, Track, numbered, select
 from .vocabulary import folded
 
-_WIDEST_SHORT = 100
-"""Columns, of a table that has fewer rows than that."""
 _AHEAD = 2
 """Blocks that are parsed while the one before them is in use."""
 
@@ -33,7 +31,9 @@ class _Parsed(NamedTuple):
 def tracks(path: Path, options: Options) -> list[Track]:
     """A track for each sheet, for each of LabChart's blocks, and for each set of times."""
     parts, complaints = {}, []
-    tables = [block for table in tables_in(path) for block in _blocks(table)]
+    sheets = tables_in(path)
+    notes = [] if options.variables else _notes(sheets)
+    tables = [block for table in sheets if table not in notes for block in _blocks(table)]
     for index, table in enumerate(tables):
         try:
             name = table.sheet or numbered("block", index, len(tables))
@@ -45,7 +45,16 @@ def tracks(path: Path, options: Options) -> list[Track]:
     for name, streams in parts.items():
         for track in streams:
             track.part = name if len(parts) > 1 or name in options.variables else ""
+            track.left_out += [f"sheet {table.sheet}" for table in notes]
     return select([track for each in parts.values() for track in each], options.variables, path)
+
+
+def _notes(sheets: list[Table]) -> list[Table]:
+    """The short sheets beside a long one, unless they have its headings."""
+    long = [sheet for sheet in sheets if len(sheets) > 1 and sheet.has_rows(FEWEST_SAMPLES)]
+    rows = {tuple(row.cells) for sheet in long for row in sheet.head if all(row.cells[-2:])}
+    short = (sheet for sheet in sheets if long and sheet not in long)
+    return [x for x in short if rows.isdisjoint(tuple(row.cells) for row in x.head)]
 
 
 def _blocks(table: Table) -> list[Table]:
@@ -70,7 +79,7 @@ def _streams(table: Table, options: Options) -> Iterator[Track]:
         raise NoRecording(f"{table} has no column of samples; give a column for each channel")
     numeric = [column.at for column in columns if column.role != "other" and not column.is_text]
     body = Body(table, layout.first, columns[-1].at + 1, numeric, layout.remarks)
-    if len(body) < len(columns) >= _WIDEST_SHORT:
+    if len(body) < len(columns) >= FEWEST_SAMPLES:
         raise ValueError(
             f"{table} has {len(body)} rows of {len(columns)} columns, so its rows may be the"
             " channels; save it with a column for each channel"
@@ -78,8 +87,6 @@ def _streams(table: Table, options: Options) -> Iterator[Track]:
     groups = _by_times(body, columns)
     for time, members, rows in groups:
         track = _track(body, layout, time, members, rows, options.rate)
-        if options.channels is None and track.channels:
-            _refuse_counters(track, table)
         if len(groups) > 1:
             track.stream = track.names[0] if track.names else members[0].name
         yield track
@@ -119,7 +126,7 @@ def _track(
     given: float | None,
 ) -> Track:
     signals = [column for column in members if column.role == "signal"]
-    begin = partial(_begin, body, tuple(column.at for column in signals), time and time.at)
+    begin = partial(_begin, body, tuple(column.at for column in signals), time)
 
     def parsed(block: int) -> _Parsed:
         return begin(block).result()
@@ -156,6 +163,8 @@ def _track(
     for column in layout.columns:
         if column.role == "input" and column in members:
             track.inputs[column.name] = _input(body, column, samples, clock.rows)
+            if column.may_be_labels and len(_distinct(body, column)) > 1:
+                track.doubtful.append(column.name)
         elif column.role == "subject":
             track.subject = _subject(body, column)
         elif column.role == "other" and column.name:
@@ -166,7 +175,9 @@ def _track(
 
 
 @lru_cache(maxsize=_AHEAD + 3)  # also a file's two ends, and the block that two reads share
-def _begin(body: Body, channels: tuple[int, ...], time: int | None, block: int) -> Future[_Parsed]:
+def _begin(
+    body: Body, channels: tuple[int, ...], time: Column | None, block: int
+) -> Future[_Parsed]:
     if not block:  # most files have no other, and a thread would take longer to start
         done: Future[_Parsed] = Future()
         done.set_result(_parse(body, channels, time, block))
@@ -177,11 +188,21 @@ def _begin(body: Body, channels: tuple[int, ...], time: int | None, block: int) 
     return future
 
 
-def _parse(body: Body, channels: tuple[int, ...], time: int | None, block: int) -> _Parsed:
+def _parse(body: Body, channels: tuple[int, ...], time: Column | None, block: int) -> _Parsed:
     types: dict[int, type[pl.DataType]] = dict.fromkeys(channels, pl.Float32)
-    frame = body.numbers(block, types if time is None else types | {time: pl.Float64})
-    times = np.empty(0) if time is None else frame.drop_in_place(str(time)).to_numpy()
+    if time and not time.is_text:
+        frame = body.numbers(block, types | {time.at: pl.Float64})
+        times = frame.drop_in_place(str(time.at)).to_numpy()
+    else:
+        frame = body.numbers(block, types)
+        times = _seconds(body.text(block, [time.at]).to_series()) if time else np.empty(0)
     return _Parsed(frame.to_numpy(order="c"), times)
+
+
+def _seconds(dates: pl.Series) -> np.ndarray:
+    """Since 1970, with NaN for what is not a date."""
+    stamps = dates.str.replace("T", " ").str.to_datetime("%F %T%.f", strict=False)
+    return stamps.dt.epoch("us").to_numpy() / 1e6
 
 
 def _clock(
@@ -274,9 +295,13 @@ def _number(cell: str) -> float | None:
         return None
 
 
-def _subject(body: Body, column: Column) -> str:
+def _distinct(body: Body, column: Column) -> set[str]:
     blocks = (body.text(block, [column.at]).to_series() for block in range(len(body.blocks)))
-    subjects = {name for block in blocks for name in block.unique()} - {""}
+    return {cell for block in blocks for cell in block.unique()} - {""}
+
+
+def _subject(body: Body, column: Column) -> str:
+    subjects = _distinct(body, column)
     if len(subjects) > 1:
         raise ValueError(f"{body.table} holds {len(subjects)} subjects; save each in its own file")
     return "".join(subjects)
@@ -290,22 +315,3 @@ def _comments(body: Body, rate: float) -> list[Event]:
             times.append((start + row) / rate)
             texts.append(re.sub(r"^#\S*", "", remarks[row]))
     return trials_between(times, texts, len(body) / rate)
-
-
-def _refuse_counters(track: Track, table: Table) -> None:
-    """Times and sample numbers under a heading that does not say so, or under none."""
-    steps = np.diff(track.source(0, min(track.samples, 2**11)), axis=0)
-    if len(steps) < 19 or track.channels < 2:
-        return
-    # In float32, large times repeat. So do those of packets. A counter may wrap round.
-    rises = (steps >= 0).all(axis=0) & (
-        np.count_nonzero(steps, axis=0) >= max(19, len(steps) // 10)
-    )
-    counts = rises | (np.mean(steps == 1, axis=0) > 0.9)
-    if counts.any() and not counts.all():
-        at = int(counts.argmax())
-        which = f"column '{track.names[at]}'" if at else "first column"
-        raise ValueError(
-            f"{table} has a {which} that only rises, as times do; head it 'time (s)' or 'index',"
-            " or list the channels"
-        )

@@ -12,6 +12,9 @@ from numpy.typing import ArrayLike
 
 Source = Callable[[int, int], np.ndarray]
 
+FEWEST_SAMPLES = 100
+"""A shorter array or table is taken for settings or notes."""
+
 
 class NoRecording(ValueError):
     """The file is whole, but holds no signal. In a folder, it is taken for notes."""
@@ -82,6 +85,8 @@ class Track:
     """Where the rate came from or, if there is none, why not."""
     unnamed: bool = False
     """Whether the format leaves open that a channel holds labels."""
+    doubtful: list[str] = field(default_factory=list)
+    """The inputs that may hold labels, though their names do not say so."""
     locate: Callable[[int, int], str] | None = None
     """In a table: says where the cell of a sample and a channel is, and what it holds."""
 

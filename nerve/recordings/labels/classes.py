@@ -19,7 +19,8 @@ def read_names(
     if not entries:
         return
     paths, root = [entry.place for entry in entries], root.absolute()
-    below = [path.absolute().parts[len(root.parts) :] for path in paths]
+    inside = [entry.place.absolute() / entry.part for entry in entries]  # groups are like folders
+    below = [path.parts[len(root.parts) :] for path in inside]
     known = ("pattern", patterns.compile_pattern(pattern)) if pattern else patterns.recognise(paths)
     matches = [patterns.match(known[1], path) if known else {} for path in paths]
     if pattern and not any(matches):
@@ -29,18 +30,18 @@ def read_names(
     ):
         if known and fields:
             _note_fields(entry, fields, known[0])
-        entry.note("subject", names.subject_in(entry.place), "name")
+        entry.note("subject", names.subject_in(entry.place / entry.part), "name")
         entry.note("trial", names.trial_in(parts), "name")
         entry.note("subset", subset, "name")
 
     own_classes = names.own_classes(paths)
     coded = _has_codes(entries, own_classes)
     by_pattern = {path.parent for path, x in zip(paths, matches, strict=True) if "label" in x}
-    for entry, own in zip(entries, own_classes, strict=True):
+    for entry, own, part in zip(entries, own_classes, _part_names(entries), strict=True):
         if entry.named:
             continue
         by_level = coded and entry.triggered
-        named = _certain(entry, root, classes, by_level)
+        named = _certain(entry, part, root, classes, by_level)
         if named is None and required and not by_level:
             named = names.unnamed(entry.name) if classes else own
         if by_pattern and required and known and not entry.labels:
@@ -111,11 +112,21 @@ def _has_codes(entries: list[Entry], own: list[str | ValueError]) -> bool:
     return any(len(each) > 1 for each in levels.values())
 
 
+def _part_names(entries: list[Entry]) -> list[str]:
+    """Each part's own name or, as in "fist/trial2", that of the group which sets it apart."""
+    groups: dict[Path, set[str]] = defaultdict(set)
+    for entry in entries:
+        groups[entry.path].add(Path(entry.part).parent.name)
+    return [
+        part.name if names.file_gist(part.name) or len(groups[path]) == 1 else part.parent.name
+        for path, part in ((entry.path, Path(entry.part)) for entry in entries)
+    ]
+
+
 def _certain(
-    entry: Entry, root: Path, classes: Sequence[str], by_level: bool
+    entry: Entry, part: str, root: Path, classes: Sequence[str], by_level: bool
 ) -> str | ValueError | None:
     """The class that is listed, or is Koh's, or names this part of its file."""
-    part = Path(entry.part).name
     known = names.known_classes([part], classes)
     if not (known or classes or by_level) and (gist := names.file_gist(part)):
         return gist

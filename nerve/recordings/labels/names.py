@@ -18,19 +18,23 @@ _SUBJECT = re.compile(
 )
 _FILLER = re.compile(
     r"(?<![a-z])(trials?|run|rec|recordings?|sessions?|ses|day|file|take|part|segment|block|rep"
-    r"|repetition|sheet|sweep|experiment|record node|data|raw|signals?|train|training|test|testing"
-    r"|val|valid|validation)[ _-]?\d*(?![a-z])"
-    r"|(?<!\d)(\d{6}|\d{8}|\d{4}-\d\d-\d\d)(?![a-z\d])",
+    r"|repetition|sweep|experiment|record node|data|raw|signals?|train|training|test|testing"
+    r"|val|valid|validation|sheet|tabelle|feuil|hoja|foglio)[ _-]?\d*(?![a-z])"
+    r"|(?<!\d)(\d{8}|\d{4}[-_]\d\d[-_]\d\d)[T _-]\d\d[-_.:]?\d\d[-_.:]?\d\d(?![a-z\d])"
+    r"|(?<!\d)(\d{6}|\d{8}|\d{4}[-_]\d\d[-_]\d\d)(?![a-z\d])",
     re.I,
 )
 _COUNTER = re.compile(r"^\d+[ ._-]|([ ._-]+\(?\d+\)?)+$|\d+$|(^|[ ._-])[a-z]$", re.I)
 _CLASS_WORD = r"class|cls|label|gesture|movement|motion|condition|stim|stimulus"
 _KEYED_NUMBERS = re.compile(
     rf".*[a-z][ _-]?\d+([ ._-]+([a-z]{{1,2}}|{_CLASS_WORD})[ _-]?|[a-z])\d+"
-    rf"|({_CLASS_WORD})[ _-]?\d+",
+    rf"|({_CLASS_WORD})[ _-]?\d+|.*[a-z][ _-]\d+[ _-]\d+",
     re.I,
 )
-"""A name whose last number has a key of its own, as in "G1_R2", and so need not be a count."""
+"""A name with a number that need not be a count, as in "G1_R2" and "grip_50_1"."""
+_MAYBE_SUBJECT = re.compile(r"(?<![a-z\d])[sp]\d+(?![a-z\d])", re.I)
+_MODALITIES = {("emg",), ("eeg",), ("ieeg",)}
+"""In BIDS, each subject's files lie in a folder of such a name."""
 _NUMBERED_CLASS = re.compile(r"(.*[ ._-])?(class|cls|label|gesture)[ _-]?\d+", re.I)
 """Even in a folder that could be the class."""
 _SIDE = re.compile(r"(?<![a-z])(train|test|val)(?:ing|id|idation)?(?:set|data)?(?![a-z])", re.I)
@@ -54,7 +58,7 @@ def subsets_in(places: Sequence[Sequence[str]]) -> list[str]:
     """For each file's folders and name: "train", "test" or "". One side alone is no split."""
 
     def side(names: Sequence[str]) -> str:
-        sides = ({word.lower() for word in _SIDE.findall(name)} for name in names)
+        sides = ({word.lower() for word in _SIDE.findall(_spaced(name))} for name in names)
         return next((each.pop() for each in sides if len(each) == 1), "")
 
     sides = list(map(side, places))
@@ -94,6 +98,8 @@ def own_classes(paths: Sequence[Path]) -> list[str | ValueError]:
         tuple(filter(None, map(folder_gist, path.absolute().parent.relative_to(top).parts)))
         for path in paths
     ]
+    if len(shared := {names[-1:] for names in folders}) == 1 and shared <= _MODALITIES:
+        folders = [names[:-1] for names in folders]
     stems = [file_gist(path.stem) for path in paths]
     # In alice/touch.npy, alice/pinch.npy, bob/touch.npy, ... either name could be the class.
     pairs = {(folder, stem.casefold()) for folder, stem in zip(folders, stems, strict=True) if stem}
@@ -107,6 +113,11 @@ def own_classes(paths: Sequence[Path]) -> list[str | ValueError]:
             return ValueError(
                 f"{path} ends in a number that may be its class or a count; give a pattern for the"
                 " names, such as 'G{label}_R{trial}', or list the classes"
+            )
+        if len(names) == 1 and (code := _MAYBE_SUBJECT.search(names[0])):
+            return ValueError(
+                f"{path} has '{code[0]}', which may be its subject or its class; give a pattern"
+                " for the names, such as '{subject}_{label}', or list the classes"
             )
         if len(names) == 1:
             return names[0]
@@ -132,12 +143,17 @@ def unnamed(name: object) -> ValueError:
 def folder_gist(name: str) -> str:
     """What is left of a name without its subject, date and words such as "session 2"."""
     sign = "-" if re.match(r"-\d", name) else ""
-    return sign + _FILLER.sub("", _SUBJECT.sub("", name)).strip(" ._-")
+    return sign + _FILLER.sub("", _SUBJECT.sub("", _spaced(name))).strip(" ._-")
 
 
 def file_gist(name: str) -> str:
     """Files are also counted, where a folder's number may be its class."""
     return _COUNTER.sub("", folder_gist(name)).strip(" ._-")
+
+
+def _spaced(name: str) -> str:
+    """With a space before the side of a name such as "fistTrain"."""
+    return re.sub(r"(?<=[a-z])(?=(Train|Test)(ing)?(?![a-z]))", " ", name)
 
 
 def _words(name: str) -> list[str]:

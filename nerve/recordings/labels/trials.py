@@ -124,6 +124,11 @@ def _levels(trigger: Input, settling: float, name: str) -> Iterator[np.ndarray]:
         seen = np.union1d(seen, chunk)
         if len(seen) > _MAX_CODES:
             seen, many = seen[[0, -1]], True
+    chunks = _chunks(trigger)
+    # A file that scales its channels, as EDF does, leaves each code a little off.
+    codes = np.unique(np.rint(seen))
+    if not many and len(codes) == len(seen) > 2 and np.allclose(seen, codes, atol=0.01):
+        seen, chunks = codes, map(np.rint, chunks)
     # Codes are steady, and whole numbers unless rest is exactly 0. Voltages are neither.
     # Only with several samples to a spell can noise be told from a list of changes.
     steady = not 1 <= settling <= trigger.samples / 2 or changes <= trigger.samples / max(
@@ -131,5 +136,5 @@ def _levels(trigger: Input, settling: float, name: str) -> Iterator[np.ndarray]:
     )
     fractions = (seen % 1).any() and (0 not in seen or len(seen) > _MAX_FRACTIONAL_CODES)
     analog = not trigger.words and (many or fractions or not (steady or len(seen) <= 2))
-    for chunk in _chunks(trigger):
+    for chunk in chunks:
         yield (chunk > seen[[0, -1]].mean()).astype(float) if analog else chunk
