@@ -70,3 +70,12 @@ def test_a_network_of_layout_2_goes_on_as_the_one_that_was_saved():
     assert network.monitors["Z"].times.tolist() == [14, 15, 25, 29, 35]
     assert network.monitors["Y"].get("s").sum() == 20
     assert float(network.connections["X", "Y"].w.sum()) == pytest.approx(22.858, abs=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["decoder", "chip"])
+def test_version_2_decoders_label_as_they_did(kind):
+    decoder, second = nerve.load_decoder(STORED / "2" / f"{kind}.h5"), STORED / "2"
+    counts = decoder.spike_counts(nerve.Windows.load(second / "windows.h5").values[::15])
+    assert counts.tolist() == [[29, 0, 0], [0, 29, 0]] * 2
+    labels = nerve.decode(decoder, nerve.read(second / "recording.h5"))
+    assert labels.counts() == {"a": 20, "b": 20, "rest": 20}
