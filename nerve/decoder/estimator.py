@@ -43,7 +43,7 @@ _MOST_EPOCHS = 200
 _MOST_WEIGHTS, _MOST_ASKED_EPOCHS = 50_000_000, 100_000
 _OUTPUT_BIAS = 0.2  # outputs start out firing, so that their counts can move both ways
 _CALIBRATING = 200  # the most windows of a class that are set aside for the confidence
-_ADAPTING_UPDATES = 150
+_ADAPTING_UPDATES, _ADAPTING_SLACK = 150, 0.01
 
 
 class Decoder(Shown, Watched, Labelling, ClassifierMixin, BaseEstimator):
@@ -195,6 +195,7 @@ class Decoder(Shown, Watched, Labelling, ClassifierMixin, BaseEstimator):
         schedule = schedule._replace(epochs=int(np.clip(enough, 4, _MOST_EPOCHS)))
         rng, fold = np.random.default_rng([seed, 2]), choice.folds(targets, trials)
         adapted._learn(inputs, targets, fold, schedule, self._focus(inputs, targets), rng)
+        _shorten_change(self.network, adapted.network, inputs, targets)
         # A few trials agree with one another too well to justify more confidence.
         adapted.logit_scale = min(adapted.logit_scale, self.logit_scale)
         adapted.seconds_ += time.perf_counter() - start
@@ -452,6 +453,24 @@ def labelled_windows(windows: ArrayLike, labels: ArrayLike) -> tuple[np.ndarray,
 def usual_range(windows: np.ndarray) -> np.ndarray:
     """Each channel's least and most, bar the rarest: what `quantize` fits its converter to."""
     return np.quantile(windows[:: max(1, len(windows) // 500)], [1e-4, 1 - 1e-4], axis=(0, 1))
+
+
+def _shorten_change(old: Network, new: Network, inputs: np.ndarray, targets: np.ndarray) -> None:
+    """Move `new` back towards `old`, as far as it can go and still label these windows as well.
+
+    A few trials are learnt at the cost of the many before them, so no more is changed than helps.
+    """
+
+    def accuracy() -> float:
+        return float(np.mean(spike_counts(new, inputs).argmax(axis=1) == targets))
+
+    starts, own = parameters_of(old), parameters_of(new)
+    ends, enough = [values.clone() for values in own], accuracy() - _ADAPTING_SLACK
+    for share in (0.25, 0.5, 0.75, 1.0):
+        for values, start, end in zip(own, starts, ends, strict=True):
+            values.copy_(start.lerp(end, share))
+        if accuracy() >= enough:
+            return
 
 
 def _first_parameters(rng: np.random.Generator, sizes: Sequence[int]) -> list[np.ndarray]:
