@@ -108,7 +108,7 @@ def confusion(scores: "Scores") -> Picture:
 
 def results(rows: Sequence["Result"], caption: str, curves: Mapping[str, "Curve"]) -> Picture:
     """The decoder's confusion matrix, every model's macro F1, and its accuracy against time."""
-    picture = Picture(14 if curves else 10, 4.2)
+    picture = Picture(15 if curves else 10, 4.2)
     picture.suptitle(caption)
     matrix, bars, *timing = picture.subplots(1, 3 if curves else 2)
     if curves:
@@ -135,7 +135,7 @@ def _draw_curves(axes: Axes, curves: Mapping[str, "Curve"]) -> None:
     axes.set_xticks(1000 * seconds, [f"{float(f'{1000 * x:.3g}'):g}" for x in seconds])
     axes.minorticks_off()
     axes.set_title("A vote over the latest windows")
-    axes.legend()
+    axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
 
 
 def _draw_confusion(axes: Axes, scores: "Scores") -> None:

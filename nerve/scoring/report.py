@@ -20,7 +20,7 @@ CONFOUNDED = "Each recording has one class, so a model may be telling recordings
 SPLITS = {
     "trial": "split 7:3 by trial or time",
     "random": "split 7:3 at random, which can flatter",
-    "given": "split as the files came",
+    "given": "tested on the part that is marked for it",
     "named": "tested on the set that was named",
     "cross-trial": "cross-validated by trial",
     "cross-recording": "cross-validated by recording",

@@ -13,6 +13,7 @@ class Curve(NamedTuple):
     seconds: np.ndarray
     """The most signal that a decision covers. The first is one window."""
     accuracy: np.ndarray
+    """The mean over the classes, so that long rests do not decide it."""
 
 
 def accuracy_against_time(windows: Windows, predicted: np.ndarray) -> Curve | None:
@@ -29,11 +30,12 @@ def accuracy_against_time(windows: Windows, predicted: np.ndarray) -> Curve | No
     usual = window + np.median([np.ptp(windows.times[trial]) for trial in trials])
     seconds = window * 2.0 ** np.arange(min(_MOST_POINTS, int(np.log2(usual / window)) + 1))
     classes, said = np.unique(np.asarray(predicted).astype(str), return_inverse=True)
-    right = np.zeros(len(seconds))
+    right = np.zeros((len(seconds), len(windows)), bool)
     for trial in trials:
         times, votes = windows.times[trial], np.eye(len(classes))[said[trial]]
         before = np.cumsum(votes, axis=0) - votes
         for k, span in enumerate(seconds - window + 1e-9):
             tally = before - before[np.searchsorted(times, times - span)] + 1.5 * votes
-            right[k] += np.sum(classes[tally.argmax(axis=1)] == windows.labels[trial])
-    return Curve(seconds, right / len(windows))
+            right[k, trial] = classes[tally.argmax(axis=1)] == windows.labels[trial]
+    by_class = [right[:, windows.labels == label].mean(axis=1) for label in windows.classes]
+    return Curve(seconds, np.mean(by_class, axis=0))
