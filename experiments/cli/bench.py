@@ -21,7 +21,7 @@ def bench(
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
-    """Time Ranvier beside its peers. All groups take about 20 minutes; keep the machine idle."""
+    """Time Ranvier beside its peers. All groups take over half an hour; keep the machine idle."""
     if unknown := set(groups or ()) - set(GROUPS):
         raise ValueError(f"there is no group {unknown.pop()!r}; choose from {', '.join(GROUPS)}")
     with simulate.writing.claim(out, overwrite=overwrite):
