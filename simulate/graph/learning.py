@@ -21,6 +21,7 @@ from simulate.graph.parts import (
     Layer,
     Learning,
     ListedPairs,
+    LocalPairs,
     Number,
     Run,
     SharedPairs,
@@ -239,7 +240,7 @@ class _RuleReader:
     def _modulated(self, kind: type, pairs: Any) -> Learning:
         """MSTDP and MSTDPET, which keep traces of their own."""
         own, shape, connection = self.own, self.weights.shape, self.connection
-        is_local, is_shared = isinstance(pairs, ListedPairs), isinstance(pairs, SharedPairs)
+        is_local, is_shared = isinstance(pairs, LocalPairs), isinstance(pairs, SharedPairs)
         with_trace = kind in (learning.MSTDPET, MCC_learning.MSTDPET)
         batched = kind is not MCC_learning.MSTDPET
         if not batched:
@@ -253,29 +254,26 @@ class _RuleReader:
             found.parameters["tc_e_trace"] = own.scalar("tc_e_trace")
             found.parameters["trace_decay"] = self._decay("e_trace")
 
-        ends = []
-        for layer, side, usual in (
-            (connection.source, "plus", 1.0),
-            (connection.target, "minus", -1.0),
-        ):
-            held = layer.shape if is_shared else (layer.size,)
-            if is_local:
-                held = (
-                    connection.target.size,
-                    prod(shape) // connection.target.size if usual > 0 else 1,
-                )
+        late = kind is MCC_learning.MSTDP and own.get("reduction") in (torch.squeeze, torch.sum)
+        found.rule = updates.REWARDED if late else found.rule
+
+        def end(layer: Layer, side: str, held: tuple[int, ...], usual: float, name: str) -> End:
             trace = self._state(f"p_{side}", held, batched)
             kept = Trace(trace, self._decay(side), self._rise(f"a_{side}", usual))
-            ends.append(End(trace, kept, pairs.sources if is_local and usual > 0 else None))
-        if kind is MCC_learning.MSTDP and own.get("reduction") in (torch.squeeze, torch.sum):
-            found.rule = updates.REWARDED
-            ends = [
-                end._replace(earlier=self._state(f"_prev_{name}_s", (layer.size,), batched))
-                for end, name, layer in zip(
-                    ends, ("source", "target"), (connection.source, connection.target), strict=True
-                )
-            ]
-        found.source, found.target = ends
+            earlier = self._state(f"_prev_{name}_s", (layer.size,), batched) if late else None
+            return End(trace, kept, earlier=earlier)
+
+        source, target = connection.source, connection.target
+        shapes: Any = (
+            (source.shape, target.shape) if is_shared else ((source.size,), (target.size,))
+        )
+        if is_local:
+            shapes = (target.size, pairs.windows.shape[1]), (target.size, 1)
+        found.source = end(source, "plus", shapes[0], 1.0, "source")
+        found.target = end(target, "minus", shapes[1], -1.0, "target")
+        if is_local:
+            copies = pairs.windows.repeat(target.size // len(pairs.windows), 1).flatten()
+            found.source = found.source._replace(copies=copies)
         state_batched = batched and not is_shared
         found.state = tuple(self._state(name, shape, state_batched) for name in found.rule.state)
         return found

@@ -72,7 +72,7 @@ def _extend(monitor: monitors.Monitor, name: str, values: torch.Tensor, steps: i
     if monitor.device != "cpu":
         values = values.to(monitor.device)
     # Without a window, `Monitor.get` joins whatever pieces there are.
-    pieces: Any = [values] if monitor.time is None or steps == 1 else values.unsqueeze(1).unbind()
+    pieces: Any = [values] if monitor.time is None or steps == 1 else values.unsafe_split(1)
     kept += [piece.to_sparse() for piece in pieces] if monitor.sparse else pieces
     if monitor.time is not None:
         del kept[: len(pieces)]

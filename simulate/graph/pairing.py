@@ -14,8 +14,9 @@ from simulate.graph.parts import (
     Connection,
     Convolution,
     Dense,
-    ListedPairs,
     Local,
+    LocalPairs,
+    Pairs,
     SharedPairs,
     Sparse,
     Unknown,
@@ -23,7 +24,7 @@ from simulate.graph.parts import (
 from simulate.graph.windows import Window
 
 
-def pairs(connection: Connection, rule: type, method: str) -> AllPairs | ListedPairs | SharedPairs:
+def pairs(connection: Connection, rule: type, method: str) -> Pairs:
     """`method` is the one that the rule's class chose for the connection."""
     synapses = connection.synapses
     if isinstance(synapses, Dense | Sparse) and method == "_connection_update":
@@ -39,14 +40,11 @@ def _axes(synapses: Convolution | Local) -> int:
     return len(synapses.window.plane)
 
 
-def _local(connection: Connection, synapses: Local, rule: type) -> ListedPairs:
-    window, targets = synapses.window, connection.target.size
-    places = prod(window.output)
+def _local(connection: Connection, synapses: Local, rule: type) -> LocalPairs:
+    window, places = synapses.window, prod(synapses.window.output)
     if rule is learning.MSTDPET:
         window = window._replace(kernel=(*window.kernel[:2][::-1], *window.kernel[2:]))
-    cut = _cut(connection, window, places).reshape(places, -1)
-    sources = cut.repeat(targets // places, 1).flatten()
-    return ListedPairs(sources, torch.arange(targets).repeat_interleave(cut.shape[1]))
+    return LocalPairs(_cut(connection, window, places).reshape(places, -1))
 
 
 def _convolution(connection: Connection, synapses: Convolution, rule: type) -> SharedPairs:

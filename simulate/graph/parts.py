@@ -200,6 +200,15 @@ class SharedPairs(NamedTuple):
     windows: torch.Tensor
 
 
+class LocalPairs(NamedTuple):
+    """Weight (filter, place, k) joins source `windows[place, k]` to target (filter, place)."""
+
+    windows: torch.Tensor
+
+
+Pairs = AllPairs | ListedPairs | SharedPairs | LocalPairs
+
+
 class End(NamedTuple):
     """What a rule sees of the layer at one end of its connection."""
 
@@ -225,7 +234,7 @@ class Learning:
     rule: Rule
     parameters: dict[str, Number | bool | None]
     """Those of the rule and of `limit`. A reward of None is the one number that a run is given."""
-    pairs: AllPairs | ListedPairs | SharedPairs | None = None
+    pairs: Pairs | None = None
     """None if the rule reads no spikes."""
     source: End = field(default_factory=End)
     target: End = field(default_factory=End)

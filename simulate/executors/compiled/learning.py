@@ -10,9 +10,9 @@ from simulate.executors.compiled import loops
 from simulate.executors.compiled.arrays import Array
 from simulate.executors.compiled.kernels import plasticity, rows, sparse
 from simulate.executors.compiled.layers import Block, keep_trace
+from simulate.executors.compiled.operations import REQUEST
 from simulate.executors.compiled.program import END, NEVER, STEP
-from simulate.executors.compiled.workspace import is_single
-from simulate.graph.parts import AllPairs, End, Learning, ListedPairs, SharedPairs
+from simulate.graph.parts import AllPairs, End, Learning, ListedPairs, LocalPairs, SharedPairs
 
 _ROOM = 1024  # synapses that are handed to a rule's loop at a time, at least
 
@@ -33,13 +33,15 @@ class Learner:
         self.space, self.program = source.space, source.program
         self.weights = self.space.changing(learning.weights, learning.fills_in)
         decays = learning.parameters["weight_decay"] != 1
-        self.always_whole = restless or decays or learning.rule.lingers is None
+        self.drifts = restless or decays or learning.rule.lingers is None
+        """Whether weights may change without spikes."""
+        self.restless = restless
         self.one_by_one = self.program.batch > 1 and any(x.batched for x in learning.state)
 
     def add(self) -> None:
         learning, ends = self.learning, (self.learning.source, self.learning.target)
         if learning.pairs is None:
-            return self._add_unpaired(self._work(0), last=NEVER if self.always_whole else 0)
+            return self._add_unpaired(self._work(0), last=NEVER if self.drifts else 0)
         traces = [self._trace(end, block) for end, block in zip(ends, self.blocks, strict=True)]
         late = learning.source.earlier is not None
         if not late:
@@ -53,6 +55,8 @@ class Learner:
                 self._add_dense(source, target)
             case ListedPairs() as pairs:
                 self._add_listed(source, target, pairs)
+            case LocalPairs(windows):
+                self._add_local(source, target, windows)
             case SharedPairs(windows):
                 self._add_shared(source, target, windows)
         if late:
@@ -101,11 +105,9 @@ class Learner:
         """The rule's loop, and each thread's request and buffers for it."""
         program, space, learning = self.program, self.space, self.learning
         shape = program.threads, -(-max(room, _ROOM) // 16) * 16
-        buffers = [np.zeros((program.threads, 8), np.int64), np.zeros(shape, np.uint32)]
-        buffers += [np.zeros(shape, np.float32), np.zeros(shape, np.float32)]
-        held = [
-            program.hold(torch.from_numpy(buffer).clone()) for buffer in buffers
-        ]  # torch aligns them
+        requests = program.hold(np.zeros(program.threads, REQUEST))
+        kinds = torch.uint32, torch.float32, torch.float32  # torch aligns them, and NumPy does not
+        held = requests, *(program.hold(torch.zeros(shape, dtype=kind)) for kind in kinds)
 
         names = loops.parameter_names(learning.rule)
         values: list[Any] = [learning.parameters[name] for name in names]
@@ -126,9 +128,7 @@ class Learner:
             arrays.append(
                 port.array.reshape(program.batch if variable.batched else 1, len(self.weights))
             )
-        arrays += [
-            space.constant(value, shape_of_weights) for value in each if not is_single(value)
-        ]
+        arrays += [space.constant(value, shape_of_weights) for value in each]
         space.watch.result(loops.edition, learning.rule.update)
         loop = loops.update_loop(learning.rule, forms)
         return program.subroutine(loop, *held, self.weights, program.hold(shared), *arrays), *held
@@ -145,16 +145,36 @@ class Learner:
         )
 
     def _add_dense(self, source: _Signals, target: _Signals) -> None:
+        program, space = self.program, self.space
         marked_rows, marked_columns = (self._recent(end.spikes) for end in (source, target))
         is_plain = marked_columns is target.spikes
-        columns = target.events if is_plain else self.space.list_events(marked_columns, once=True)
-        self.program.add(
+        columns = target.events if is_plain else space.list_events(marked_columns, once=True)
+        if self.restless:
+            marked_rows = space.constant(1.0, marked_rows.shape)
+        program.add(
             STEP,
             plasticity.learn_dense,
-            *self._work(max(block.size for block in self.blocks)),
+            *self._work(max(2 * len(source.spikes), len(target.spikes))),
             *(source.spikes, source.traces, target.spikes, target.traces, target.events),
-            *(marked_rows, columns, self.always_whole, self.one_by_one),
-            cost=self._cost(1 if self.always_whole or self.program.steps == 1 else 0.05),
+            *(marked_rows, space.group_totals(source.traces), columns),
+            *(program.scratch(len(marked_rows), dtype=np.bool_), self.drifts, self.one_by_one),
+            cost=self._cost(1 if self.drifts or program.steps == 1 else 0.05),
+        )
+
+    def _add_local(self, source: _Signals, target: _Signals, windows: torch.Tensor) -> None:
+        program, size = self.program, windows.shape[1]
+        program.add(
+            STEP,
+            plasticity.learn_local,
+            *self._work(size),
+            *(source.spikes, source.traces, target.spikes, target.traces),
+            *(
+                program.hold(windows.int().contiguous()),
+                program.scratch(2 * program.threads * size),
+            ),
+            *(self._recent(target.spikes), self._recent(source.spikes)),
+            *(self.drifts, self.one_by_one),
+            cost=self._cost(0.5),
         )
 
     def _recent(self, fired: Array) -> Array:
@@ -174,7 +194,7 @@ class Learner:
         )
         lists = [sparse.list_by(neurons[k], neurons[1 - k], self.blocks[k].size) for k in (0, 1)]
         by_source, by_target = ([*map(program.hold, each)] for each in lists)
-        if self.always_whole or self.learning.state or self.learning.rule.lingers:
+        if self.drifts or self.learning.state or self.learning.rule.lingers:
             pre, post = self._sums()
             cost = 0.1 * len(self.weights)
             program.add(

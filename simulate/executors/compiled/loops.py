@@ -24,8 +24,6 @@ SPIKES, CURRENT, NEURON, FIRST_STATE = range(4)
 SHARED, EACH = "shared", "each"
 Forms = tuple[str | bool, ...]
 """How each parameter reaches a loop: one `SHARED` number, one for `EACH`, or a switch's value."""
-START, COUNT, SAMPLE, LIMITED = range(4)
-"""A request to update synapses. A `START` of -1 means those whose numbers are listed."""
 
 _BLOCK = {"block": "float32[rows, width]", "live": "int64[1]", "constants": "float32[numbers]"}
 _STEP = """
@@ -55,18 +53,22 @@ def update_synapses(at, requests, synapses, pres, posts, weights, constants, {mo
     {shared}
     request, listed = requests[at.part], synapses[at.part]
     pre, post = pres[at.part], posts[at.part]
-    start, sample, limited = np.uint64(request[START]), np.uint64(request[SAMPLE]), request[LIMITED]
-    if request[START] < 0:
-        for k in range(request[COUNT]):
+    start, sample, limited = np.uint64(request.start), np.uint64(request.sample), request.limited
+    by_pre, by_post, changed = request.pre, request.post, False
+    if request.start < 0:
+        for k in range(request.count):
             i = listed[k]{body}
     else:
-        for k in range(request[COUNT]):
+        for k in range(request.count):
             i = start + np.uint64(k){body}
+    request.changed = changed
 """
 _UPDATE_ONE = """
-            p = {parameters}
-            w, {state} = function(weights[i], pre[k], post[k], {state}, p)
-            weights[i] = limit(w, p) if limited else w"""
+            p, before, state = {parameters}, weights[i], {state}
+            w, after = function(before, by_pre * pre[k], by_post * post[k], state, p)
+            w = limit(w, p) if limited else w
+            weights[i], {state} = w, after
+            changed |= (w != before){differs}"""
 
 
 def step_loop(dynamics: Dynamics, forms: Forms, given_draws: bool) -> Operation:
@@ -124,12 +126,13 @@ def _update_loop(rule: Rule, forms: Forms, _: str) -> Operation:
     each = [f"each{k}" for k in range(forms.count(EACH))]
     more |= dict.fromkeys(each, "float32[size]")
     terms = _parameter_terms(forms, [f"{name}[i]" for name in each])
-    body = _UPDATE_ONE.format(state=state, parameters=terms["parameters"])
+    differs = "".join(f" | (after[{k}] != state[{k}])" for k in range(len(rule.state)))
+    body = _UPDATE_ONE.format(state=state, parameters=terms["parameters"], differs=differs)
     source = _UPDATE.format(more=", ".join(more), shared=terms["shared"], body=body)
     return Operation(
         _define(source, rule.update, parameter_names(rule)),
         False,
-        requests="int64[parts, 8]",
+        requests="request[parts]",
         synapses="uint32[parts, room]",
         pres="float32[parts, room]",
         posts="float32[parts, room]",

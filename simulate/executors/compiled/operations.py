@@ -42,7 +42,17 @@ Cursor = Any
 CURSOR = np.dtype(
     [(name, np.int64) for name in ("sample", "step", "members", "pitch", "part", "parts")]
 )
-_TYPES = {"event": EVENT, "any": None}
+REQUEST = np.dtype(
+    {
+        "names": ["start", "count", "sample", "limited", "changed", "pre", "post"],
+        "formats": [np.int64] * 5 + [np.float32] * 2,
+        "itemsize": 64,  # a cache line, so that threads do not share one
+    },
+    align=True,
+)
+"""Asks a rule's loop to update `count` synapses from `start` or, if that is -1, those listed.
+`pre` and `post` multiply the buffers of those names. The loop says whether anything `changed`."""
+_TYPES = {"event": EVENT, "request": REQUEST, "any": None}
 
 
 @inlined

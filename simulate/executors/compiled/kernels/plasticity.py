@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from simulate.executors.compiled.loops import COUNT, LIMITED, SAMPLE, START
 from simulate.executors.compiled.operations import GO, Cursor, operation, perform, share
 from simulate.jit import inlined
 from simulate.jit.events import listed
@@ -18,7 +17,7 @@ from simulate.jit.rows import add_scaled
 
 _WORK = {
     "update": "operation",
-    "requests": "int64[parts, 8]",
+    "requests": "request[parts]",
     "synapses": "uint32[parts, room]",
     "pres": "float32[parts, room]",
     "posts": "float32[parts, room]",
@@ -35,13 +34,18 @@ _LISTS = {
     "target_starts": "int64[n + 1]",
     "by_target": "uint32[size, 2]",
 }
-_EVENTS = {"source_events": "event[members*, m + 1]", "target_events": "event[members*, n + 1]"}
 _COLUMN_COST = 10  # of a synapse in a column, against one in a row
 
 
 @inlined
-def _apply(at: Cursor, update: int, requests: np.ndarray, start: int, count: int) -> int:
-    requests[at.part, START], requests[at.part, COUNT] = start, count
+def _begin(request: Any, turn: int, turns: int) -> None:
+    """If samples take turns, the limits apply after the last."""
+    request.sample, request.limited, request.pre, request.post = turn, turn == turns - 1, 1, 1
+
+
+@inlined
+def _apply(at: Cursor, update: int, request: Any, start: int, count: int) -> int:
+    request.start, request.count = start, count
     return perform(at, update)
 
 
@@ -56,9 +60,11 @@ def mark_recent(at: Cursor, recent: np.ndarray, totals: np.ndarray, steps: float
     True,
     **_WORK,
     **_ENDS,
-    target_events=_EVENTS["target_events"],
+    target_events="event[members*, n + 1]",
     rows="float32[m]",
+    traced="float32[m]",
     columns="event[n + 1]",
+    moving="bool[m]",
 )
 def learn_dense(
     at: Cursor,
@@ -73,87 +79,188 @@ def learn_dense(
     target_traces: np.ndarray,
     target_events: np.ndarray,
     rows: np.ndarray,
+    traced: np.ndarray,
     columns: np.ndarray,
-    always_whole: int,
+    moving: np.ndarray,
+    drifts: int,
     one_by_one: int,
 ) -> int:
-    """Update the marked `rows` and `columns`. A buffer must hold a whole row or column.
+    """Update the marked `rows`, and the marked `columns` of the rows that have a trace.
 
-    At a run's first step it updates all, since a norm or the user may have left any weight out of
-    bounds. With `one_by_one` each sample has a turn, and the limits apply after the last.
+    A row is `moving` at a run's first step, since a norm or the user may have left it out of
+    bounds. If the rule `drifts` without spikes, it stays so until a step changes nothing in it.
+    With `one_by_one` each sample has a turn. A buffer must hold a row, and two columns.
     """
-    size, marked = target_spikes.shape[1], listed(columns)[0]
-    whole = always_whole or at.step == 0 or len(marked) * _COLUMN_COST > size
+    size, marked, request = target_spikes.shape[1], listed(columns)[0], requests[at.part]
+    by_rows = drifts or len(marked) * _COLUMN_COST > size
     pre, post, numbers = pres[at.part], posts[at.part], synapses[at.part]
     low, high = len(rows) * at.part // at.parts, len(rows) * (at.part + 1) // at.parts
     turns, status = at.members if one_by_one else 1, GO
     for turn in range(turns):
+        _begin(request, turn, turns)
         members = (turn, turn + 1) if one_by_one else (0, at.members)
-        requests[at.part, SAMPLE], requests[at.part, LIMITED] = turn, turn == turns - 1
-        pre[:size], post[:size] = 0, 0
+        alone = members[1] - members[0] == 1
+        _set(pre, row(target_traces, turn), alone)
+        _set(post, row(target_spikes, turn), alone)
+        others = 0
         for i in range(low, high):
-            if whole or rows[i]:
-                has_pre = _add_products(pre[:size], source_spikes, i, target_traces, members)
-                _set_post(
-                    post[:size], source_traces, i, target_spikes, target_events, members, True
-                )
-                status &= _apply(at, update, requests, i * size, size)
-                _set_post(
-                    post[:size], source_traces, i, target_spikes, target_events, members, False
-                )
-                if has_pre:
-                    pre[:size] = 0
-        pre[: high - low] = 0
-        for j in marked[: 0 if whole else len(marked)]:
-            post[: high - low] = 0
-            _add_products(post[: high - low], target_spikes, j, source_traces[:, low:], members)
-            count = np.uint64(0)
-            for i in range(np.uint64(low), np.uint64(high)):
-                numbers[count], post[count] = i * np.uint64(size) + j, post[i - np.uint64(low)]
-                count += np.uint64(rows[i] == 0)
-            status &= _apply(at, update, requests, -1, np.int64(count))
+            crossed = traced[i] != 0 and len(marked) > 0
+            if not (at.step == 0 or moving[i] or rows[i] or (crossed and by_rows)):
+                numbers[others] = i
+                others += crossed
+                continue
+            if alone:  # then a row is two numbers times the target's own rows
+                request.pre, request.post = source_spikes[turn, i], source_traces[turn, i]
+                status &= _apply(at, update, request, i * size, size)
+            else:
+                _add_products(pre[:size], source_spikes, i, target_traces, members)
+                _add_events(post[:size], source_traces, i, target_spikes, target_events)
+                status &= _apply(at, update, request, i * size, size)
+                pre[:size], post[:size] = 0, 0
+            if drifts:  # with turns, the state of any one sample may still be changing
+                moving[i] = request.changed or crossed or rows[i] != 0 or turns > 1
+        if others:
+            status &= _learn_columns(
+                at,
+                (update, request, numbers, pre, post),
+                others,
+                marked,
+                source_traces,
+                target_spikes,
+                members,
+            )
     return status
+
+
+@inlined
+def _learn_columns(
+    at: Cursor,
+    work: Any,
+    count: int,
+    columns: np.ndarray,
+    traces: np.ndarray,
+    spikes: np.ndarray,
+    members: Any,
+) -> int:
+    """Update those columns of the `count` rows that are listed in `numbers`."""
+    update, request, numbers, pre, post = work
+    size, status, last = spikes.shape[1], GO, 0
+    request.pre, request.post = 0, 1
+    sources = numbers[len(numbers) - count :]
+    for k in range(count - 1, -1, -1):
+        sources[k] = numbers[k]
+    for k in range(count):
+        numbers[k], pre[k] = sources[k] * size, 0
+    for j in columns:
+        for k in range(count):
+            numbers[k], post[k] = numbers[k] + np.uint32(j - last), 0
+        for member in range(members[0], members[1]):
+            spike, trace = spikes[member, j], row(traces, member)
+            for k in range(count if spike else 0):
+                post[k] += spike * trace[sources[k]]
+        status &= _apply(at, update, request, -1, count)
+        last = j
+    return status
+
+
+@inlined
+def _set(buffer: np.ndarray, values: np.ndarray, copies: bool) -> None:
+    """Start a buffer from `values`, or from zeros."""
+    for i in range(len(values)):
+        buffer[i] = values[i] if copies else np.float32(0)
 
 
 @inlined
 def _add_products(
     total: np.ndarray, amounts: np.ndarray, neuron: int, values: np.ndarray, members: Any
-) -> bool:
-    """Add each member's row of `values`, times its amount for the neuron. False if all are 0."""
-    added = False
+) -> None:
+    """Add each member's row of `values`, times its amount for the neuron."""
     for member in range(members[0], members[1]):
-        amount = amounts[member, neuron]
-        if amount:
-            added, own = True, row(values, member)
-            for i in range(len(total)):
-                total[i] += amount * own[i]
-    return added
+        amount, own = amounts[member, neuron], row(values, member)
+        for i in range(len(total) if amount else 0):
+            total[i] += amount * own[i]
 
 
 @inlined
-def _set_post(
-    post: np.ndarray,
-    traces: np.ndarray,
-    source: int,
-    spikes: np.ndarray,
-    events: np.ndarray,
-    members: Any,
-    sets: bool,
+def _add_events(
+    total: np.ndarray, traces: np.ndarray, source: int, spikes: np.ndarray, events: np.ndarray
 ) -> None:
-    """Add a row's `post` to zeros or, unless it `sets`, make them zeros again."""
-    for member in range(members[0], members[1]):
-        trace = traces[member, source]
-        if trace:
-            targets, amounts = listed(row(events, member))
-            if len(targets) * _COLUMN_COST <= len(post):
-                for k in range(len(targets)):
-                    post[targets[k]] = (
-                        post[targets[k]] + trace * amounts[k] if sets else np.float32(0)
-                    )
-            elif sets:
-                _add_products(post, traces, source, spikes, (member, member + 1))
-            else:
-                post[:] = 0
+    """`_add_products` of all members' spikes, from their lists where those are short."""
+    for member in range(len(events)):
+        count = events[member, 0].neuron
+        if count * _COLUMN_COST > len(total):
+            _add_products(total, traces, source, spikes, (member, member + 1))
+        elif count:
+            trace, (targets, amounts) = traces[member, source], listed(row(events, member))
+            for k in range(len(targets)):
+                total[targets[k]] += trace * amounts[k]
+
+
+@operation(
+    True,
+    **_WORK,
+    **_ENDS,
+    windows="int32[places, size]",
+    cuts="float32[members*, room_for_cuts]",
+    rows="float32[n]",
+    sources="float32[m]",
+)
+def learn_local(
+    at: Cursor,
+    update: int,
+    requests: np.ndarray,
+    synapses: np.ndarray,
+    pres: np.ndarray,
+    posts: np.ndarray,
+    source_spikes: np.ndarray,
+    source_traces: np.ndarray,
+    target_spikes: np.ndarray,
+    target_traces: np.ndarray,
+    windows: np.ndarray,
+    cuts: np.ndarray,
+    rows: np.ndarray,
+    sources: np.ndarray,
+    drifts: int,
+    one_by_one: int,
+) -> int:
+    """Each target has a row of weights for its place's window. Update it if the target is marked
+    in `rows`, or one of the window's `sources` is.
+
+    Each thread takes two windows' room of each member's `cuts`. A buffer must hold a window.
+    """
+    (places, size), request = windows.shape, requests[at.part]
+    pre, post = pres[at.part][:size], posts[at.part][:size]
+    spikes, traces = cuts[:, 2 * at.part * size :], cuts[:, (2 * at.part + 1) * size :]
+    turns, status = at.members if one_by_one else 1, GO
+    for place in range(places * at.part // at.parts, places * (at.part + 1) // at.parts):
+        window, whole = windows[place], drifts != 0 or at.step == 0
+        for i in range(size):
+            whole |= sources[np.uint32(window[i])] != 0
+        for member in range(at.members):
+            _cut(row(spikes, member), row(source_spikes, member), window)
+            _cut(row(traces, member), row(source_traces, member), window)
+        for turn in range(turns):
+            _begin(request, turn, turns)
+            alone = one_by_one or at.members == 1
+            _set(pre, row(spikes, turn)[:size], alone)
+            _set(post, row(traces, turn)[:size], alone)
+            for j in range(place, len(rows), places):
+                if alone and (whole or rows[j]):
+                    request.pre, request.post = target_traces[turn, j], target_spikes[turn, j]
+                    status &= _apply(at, update, request, j * size, size)
+                elif whole or rows[j]:
+                    _add_products(pre, target_traces, j, spikes, (0, at.members))
+                    _add_products(post, target_spikes, j, traces, (0, at.members))
+                    status &= _apply(at, update, request, j * size, size)
+                    pre[:], post[:] = 0, 0
+    return status
+
+
+@inlined
+def _cut(cut: np.ndarray, values: np.ndarray, window: np.ndarray) -> None:
+    """A place of -1 gives zero."""
+    for i in range(len(window)):
+        cut[i] = values[np.uint32(window[i])] if window[i] >= 0 else np.float32(0)
 
 
 @operation(
@@ -189,7 +296,7 @@ def learn_listed(
     A buffer must hold all the synapses of one neuron.
     """
     pre, post, numbers = pres[at.part], posts[at.part], synapses[at.part]
-    requests[at.part, SAMPLE], requests[at.part, LIMITED] = 0, True
+    _begin(requests[at.part], 0, 1)
     status = GO
     for i in listed(sources)[0][at.part :: at.parts]:
         pairs = by_source[source_starts[i] : source_starts[i + 1]]
@@ -201,7 +308,7 @@ def learn_listed(
             for k in range(len(pairs)):
                 pre[k] += spike * traces[pairs[k, 1]]
                 post[k] += trace * spikes[pairs[k, 1]]
-        status &= _apply(at, update, requests, -1, len(pairs))
+        status &= _apply(at, update, requests[at.part], -1, len(pairs))
     for j in listed(targets)[0][at.part :: at.parts]:
         pairs, count = by_target[target_starts[j] : target_starts[j + 1]], np.uint64(0)
         pre[: len(pairs)], post[: len(pairs)] = 0, 0
@@ -212,7 +319,7 @@ def learn_listed(
         for k in range(len(pairs)):
             numbers[count], post[count] = pairs[k, 0], post[k]
             count += np.uint64(source_totals[pairs[k, 1]] == 0)
-        status &= _apply(at, update, requests, -1, np.int64(count))
+        status &= _apply(at, update, requests[at.part], -1, np.int64(count))
     return status
 
 
@@ -233,10 +340,10 @@ def learn_all(
     for start in range(low, high, room):
         end = min(high, start + room)
         for turn in range(len(pre)):
-            requests[at.part, SAMPLE], requests[at.part, LIMITED] = turn, turn == len(pre) - 1
+            _begin(requests[at.part], turn, len(pre))
             _move(pres[at.part], pre[turn][start:end])
             _move(posts[at.part], post[turn][start:end])
-            status &= _apply(at, update, requests, start, end - start)
+            status &= _apply(at, update, requests[at.part], start, end - start)
     return status
 
 
@@ -259,10 +366,10 @@ def learn_unpaired(
     """Update all `size` synapses as if no neuron had spiked."""
     low, high = share(at, size)
     pres[at.part], posts[at.part] = 0, 0
-    requests[at.part, SAMPLE], requests[at.part, LIMITED] = 0, True
+    _begin(requests[at.part], 0, 1)
     status, room = GO, pres.shape[1]
     for start in range(low, high, room):
-        status &= _apply(at, update, requests, start, min(room, high - start))
+        status &= _apply(at, update, requests[at.part], start, min(room, high - start))
     return status
 
 
@@ -351,9 +458,7 @@ def pair_shared_post(
             while targets[k] >= (each + 1) * len(windows):
                 each += 1
             place = targets[k] - each * len(windows)
-            window, seen = cut[place], windows[place]
             if not is_cut[place]:
                 is_cut[place] = True
-                for i in range(len(window)):
-                    window[i] = trace[np.uint32(seen[i])] if seen[i] >= 0 else np.float32(0)
-            add_scaled(post[each], window, amounts[k])
+                _cut(cut[place], trace, windows[place])
+            add_scaled(post[each], cut[place], amounts[k])

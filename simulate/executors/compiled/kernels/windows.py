@@ -85,6 +85,7 @@ def _spread_places(empty: Any, work: Any) -> None:
 
 
 @operation(
+    True,
     current="float32[filters, area]",
     active="event[m + 1]",
     starts="int64[places + 1]",
@@ -113,7 +114,7 @@ def scatter(
             channel += 1
         place, first = sources[k] - channel * places, channel * groups // len(weights) * reached
         own = taps[starts[place] : starts[place + 1]]
-        for each in range(reached):
+        for each in range(reached * at.part // at.parts, reached * (at.part + 1) // at.parts):
             result, kernel = current[first + each], weights[channel, each]
             for tap in range(len(own)):
                 result[own[tap, 1]] += amounts[k] * kernel[own[tap, 0]]
