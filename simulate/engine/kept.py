@@ -1,4 +1,4 @@
-"""Keeps a network's latest program of each kind with the network, for its next run."""
+"""Keeps a network's latest programs with the network, for its next runs."""
 
 from typing import Any
 
@@ -8,9 +8,10 @@ from simulate.graph.watch import Watch
 
 PROGRAMS = "_programs"
 """The network's attribute that holds them."""
+_MOST = 3  # of each kind, for loops that take turns at a few batch sizes or lengths
 
 
-class Kept(dict[str, tuple[Any, Watch, Any]]):
+class Kept(dict[str, list[tuple[Any, Watch, Any]]]):
     """A program is taken out while it runs, so threads never share one, and a failed one goes."""
 
     def __init__(self, home: dict[str, Any]) -> None:
@@ -24,11 +25,15 @@ class Kept(dict[str, tuple[Any, Watch, Any]]):
 
     def take(self, kind: str, key: Any) -> Any:
         """The program that was put here with that key, if the network is as it was then."""
-        known_key, watch, program = self.pop(kind, (None, None, None))
-        return program if watch and known_key == key and watch.holds() else None
+        shelf = self.pop(kind, [])
+        found = next((entry for entry in shelf if entry[0] == key), None)
+        self[kind] = [entry for entry in shelf if entry is not found]
+        if found and not found[1].holds():
+            self[kind], found = [], None  # the others are most likely stale too
+        return found and found[2]
 
     def put(self, kind: str, key: Any, watch: Watch, program: Any) -> None:
-        self[kind] = key, watch, program
+        self[kind] = [(key, watch, program), *self.get(kind, [])[: _MOST - 1]]
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return dict, ()  # a copy or a pickle of the network has no programs

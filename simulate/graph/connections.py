@@ -80,8 +80,8 @@ def _delayed(own: Attributes, connection: Connection) -> None:
     for method in ("most_delay_steps", "fit_pending"):
         author(own.watch, part, method)
     weights = own.floats("w", (connection.source.size, target.size))
-    if weights.is_sparse and not _in_range(own.watch, weights).is_coalesced():
-        raise Unknown("its sparse weights are not coalesced")
+    if weights.is_sparse:
+        _in_range(own.watch, weights)
     delays, dt = own.watch.content(own.floats("delay")), own.scalar("dt")
     if delays.shape not in ((), (weights._nnz(),) if weights.is_sparse else weights.shape):
         raise Unknown(f"its delay has shape {tuple(delays.shape)}")

@@ -1,6 +1,6 @@
 """Reads the learning rules of both of BindsNET's modules, and `StepRule`s."""
 
-from math import inf, prod
+from math import inf
 from numbers import Real
 from typing import Any
 
@@ -194,7 +194,7 @@ class _RuleReader:
             value = given[name] if name in given else self.own.get(name)
             plain = name in given or type(value) is bool
             parameters[name] = value if plain else number(self.watch, value, name, shape)
-        pairs = ListedPairs(*weights._indices()) if weights.is_sparse else AllPairs()
+        pairs = ListedPairs(weights._indices()) if weights.is_sparse else AllPairs()
         state = [self._state(name, shape, batched=False) for name in rule.state]
         source, target = self._traced(self.connection.source), self._traced(self.connection.target)
         return Learning(weights, rule, parameters, pairs, source, target, tuple(state))

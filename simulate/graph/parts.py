@@ -190,8 +190,8 @@ class AllPairs(NamedTuple):
 class ListedPairs(NamedTuple):
     """The neurons that each weight joins, in the order in which the weights are stored."""
 
-    sources: torch.Tensor
-    targets: torch.Tensor
+    indices: torch.Tensor
+    """A row of sources, and one of targets."""
 
 
 class SharedPairs(NamedTuple):

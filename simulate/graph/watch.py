@@ -13,29 +13,54 @@ import numpy as np
 import torch
 from xxhash import xxh3_64_intdigest
 
+_REPAYS_UNROLLING = 50  # checks
+
 
 class Watch:
     def __init__(self) -> None:
-        # Three parallel lists each, so that `holds` loops in C.
         self._entries: tuple[list[Any], ...] = [], [], []
         self._attributes: tuple[list[Any], ...] = [], [], []
         self._calls: tuple[list[Any], ...] = [], [], []
         self._noted: set[tuple[int, Any]] = set()
+        self._contents: dict[Any, Any] = {}
+        self._check: Callable[[], bool] | None = None
+        self._uses = 0
         self.tensors: list[torch.Tensor] = []
         """Every tensor that was read."""
 
     def holds(self) -> bool:
+        self._uses += 1
+        if self._uses == _REPAYS_UNROLLING:
+            self._check = self._unrolled()
+        try:
+            return self._check() if self._check else self._looped()
+        except (AttributeError, RuntimeError):  # such as from `item`, of a tensor that has grown
+            return False
+
+    def _looped(self) -> bool:
         homes, keys, values = self._entries
         owners, names, attributes = self._attributes
         functions, arguments, results = self._calls
-        try:
-            return (
-                all(map(is_, map(dict.get, homes, keys), values))
-                and all(map(is_, map(getattr, owners, names, repeat(None)), attributes))
-                and list(map(call, functions, arguments)) == results
-            )
-        except RuntimeError:  # such as from `item`, of a tensor that has grown
-            return False
+        return (
+            all(map(is_, map(dict.get, homes, keys), values))
+            and all(map(is_, map(getattr, owners, names, repeat(None)), attributes))
+            and list(map(call, functions, arguments)) == results
+        )
+
+    def _unrolled(self) -> Callable[[], bool]:
+        """`_looped` as one expression, which a loop of single steps checks in half the time."""
+        scope: dict[str, Any] = {}
+        terms = []
+        for notes, form in [
+            (self._entries, "{0}.get({1}) is {2}"),
+            (self._attributes, "getattr({0}, {1}, None) is {2}"),
+            (self._calls, "{0}({1}) == {2}"),
+        ]:
+            for note in zip(*notes, strict=True):
+                names = [f"n{len(scope) + k}" for k in range(3)]
+                scope.update(zip(names, note, strict=True))
+                terms.append(form.format(*names))
+        return eval(f"lambda: {' and '.join(terms)}", scope)
 
     def entry(self, home: dict[str, Any], key: str) -> Any:
         """`home.get(key)`, which must stay the very same object."""
@@ -76,20 +101,25 @@ class Watch:
 
     def content(self, tensor: torch.Tensor) -> torch.Tensor:
         """A tensor that something is derived from, whose values must stay the same too."""
-        if (id(tensor), "content") not in self._noted:
-            self._noted.add((id(tensor), "content"))
-            if self.live(tensor).is_sparse:
-                self.content(tensor._indices())
-                self.content(tensor._values())
-            elif tensor.is_cpu:
-                self.result(_checksum, tensor.numpy(force=True))
-            else:
-                self.result(tensor.detach().clone().equal, tensor)
+        self.identify(tensor)
         return tensor
+
+    def identify(self, tensor: torch.Tensor) -> Any:
+        """As `content`, but it returns something that is equal only for equal tensors."""
+        if self.live(tensor).is_sparse:
+            return tensor.shape, self.identify(tensor._indices()), self.identify(tensor._values())
+        layout = tensor.dtype, tensor.shape, tensor.stride()
+        if (place := (tensor.data_ptr(), *layout)) not in self._contents:
+            if tensor.is_cpu:
+                self._contents[place] = *layout, self.result(_checksum, tensor.numpy(force=True))
+            else:
+                self._contents[place] = object(), self.result(tensor.detach().clone().equal, tensor)
+        return self._contents[place]
 
     def _note(self, notes: Any, first: Any, second: Any, value: Any, key: tuple[int, Any]) -> Any:
         if key not in self._noted:
             self._noted.add(key)
+            self._check, self._uses = None, 0
             for column, item in zip(notes, (first, second, value), strict=True):
                 column.append(item)
         return value

@@ -36,19 +36,13 @@ def add_tile(like: Any, some: int | None, total: np.ndarray, start: int, part: A
     if CHECKED:
         total[start + (width(like) if some is None else min(some, width(like))) - 1]
     target = address_of(total) + 4 * start
-    store(sum_rows(load(like, target, some), some, start, part), target, some)
-
-
-@inlined
-def sum_rows(tile: Any, some: int | None, start: int, part: Any) -> Any:
-    """`tile` plus the columns from `start` of a `part`: a matrix, some rows and their amounts."""
-    matrix, rows, amounts = part
+    tile, (matrix, rows, amounts) = load(like, target, some), part
     source, pitch = address_of(matrix) + 4 * start, matrix.strides[0]
     for k in range(len(rows)):
         if CHECKED:
-            matrix[rows[k], start + (width(tile) if some is None else min(some, width(tile))) - 1]
-        tile = multiply_add(amounts[k], load(tile, source + pitch * np.int64(rows[k]), some), tile)
-    return tile
+            matrix[rows[k], start + (width(like) if some is None else min(some, width(like))) - 1]
+        tile = multiply_add(amounts[k], load(like, source + pitch * np.int64(rows[k]), some), tile)
+    store(tile, target, some)
 
 
 @inlined
@@ -61,6 +55,13 @@ def add_scaled(total: np.ndarray, values: np.ndarray, amount: float) -> None:
         some = len(total) - at
         added, before = load(like, source + 4 * at, some), load(like, target + 4 * at, some)
         store(multiply_add(amount, added, before), target + 4 * at, some)
+
+
+@inlined
+def pick(picked: np.ndarray, values: np.ndarray, places: np.ndarray) -> None:
+    """`picked[:] = values[places]`, but a place of -1 gives zero."""
+    for i in range(len(places)):
+        picked[i] = values[np.uint32(places[i])] if places[i] >= 0 else np.float32(0)
 
 
 @inlined

@@ -146,7 +146,7 @@ class Twins:
             self.fast.run(inputs, time, **options)
         told = [str(x.message) for x in caught if x.category is simulate.FallbackWarning]
         assert len(told) == bool(unknown) and all(re.search(unknown, x) for x in told), told
-        assert time == 0 or unknown is not None or self.fast._programs["run"][-1].whole
+        assert time == 0 or unknown is not None or self.fast._programs["run"][0][-1].whole
         assert torch.equal(draws, torch.get_rng_state())
 
         def same(fast, stock, what):

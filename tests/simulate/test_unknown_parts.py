@@ -215,7 +215,7 @@ def test_a_network_that_is_edited_at_every_step_stops_being_planned():
         for network in twins.both:
             network.layers["1"].thresh -= 0.125
         twins.run({"X": step}, 1, unknown="")
-    assert "run" not in twins.fast._programs and twins.spikes > 100
+    assert not twins.fast._programs["run"] and twins.spikes > 100
 
 
 def test_a_reward_function_may_replace_weights():

@@ -21,6 +21,7 @@ from simulate.graph.parts import (
     Pooling,
     Product,
     Sparse,
+    Unknown,
 )
 from simulate.graph.windows import Window
 from simulate.jit.events import EVENT
@@ -141,7 +142,7 @@ class Link:
         elif many_steps and self.target.size <= _FEW_TARGETS:
             self._packed(self._weights(weights))
         elif fixed and uses >= _REPAYS_COMPRESSION and _is_mostly_zero(weights):
-            self._sparse(Sparse(self.watch.content(weights).detach().to_sparse()), guarded=True)
+            self._compressed(weights)
         elif many_steps and large and program.batch < _GROUP // 2 and source.known:
             self._ahead(self._weights(weights), source.known)
         else:
@@ -234,35 +235,29 @@ class Link:
                     STEP, dense.normalize_columns, self._weights(factor.values), *norms, once=True
                 )
 
-    def _sparse(self, synapses: Sparse, guarded: bool = False) -> None:
-        """`guarded` says that the weights are a copy of some that the watch already checks."""
-        program, weights, pending = self.program, synapses.weights, synapses.pending
-        shape, bands = (self.source.size, self.target.size), program.threads
-        if weights.is_sparse:
-            sources, targets = weights._indices().numpy()
-        else:
-            sources, targets = np.indices(shape).reshape(2, -1)
-        if len(starts := sparse.find_starts(sources, targets, shape, bands)) == 0:
-            in_order = torch.sparse_coo_tensor(
-                weights._indices(),
-                self.watch.content(weights)._values(),
-                shape,
-                check_invariants=False,
-            )
-            return self._sparse(synapses._replace(weights=in_order.coalesce()), guarded=True)
+    def _sparse(self, synapses: Sparse) -> None:
+        program, space, weights, pending = (
+            self.program,
+            self.space,
+            synapses.weights,
+            synapses.pending,
+        )
+        shape, slot = (
+            (self.source.size, self.target.size),
+            prod(pending.shape[1:]) if pending else 0,
+        )
+        indices = weights._indices() if weights.is_sparse else None
+        starts, places = space.derived(
+            _index, indices, shape, program.threads, synapses.delays, synapses.dt, slot
+        )
+        if len(starts) == 0:
+            if pending or self.connection.learning:
+                raise Unknown("its sparse weights learn or have delays, and are not coalesced")
+            return self._compressed(weights)
         values = weights._values() if weights.is_sparse else weights
-        array = self.space.if_changing(weights) or (
-            program.hold(values.contiguous())
-            if guarded
-            else self.space.constant(values, values.shape)
-        )
-        slot = prod(pending.shape[1:]) if pending else 0
-        delays = (
-            np.zeros(1, np.float32) if synapses.delays is None else synapses.delays.numpy().ravel()
-        )
-        places = sparse.find_places(targets, delays, synapses.dt, slot)
-        lists = program.hold(starts), program.hold(places[None]), array.reshape(1, len(places))
-        cost = 100 + _ACTIVE * len(places)
+        array = space.if_changing(weights) or space.constant(values, values.shape)
+        lists = starts, places, array.reshape(*places.shape)
+        cost = 100 + 0.1 * _ACTIVE * len(array)
         if not pending:
             return self._add(sparse.spread, self.source.events(), *lists, 0, 0, cost=cost)
         ring, further = self.space.update(pending), self.target.size if synapses.inhibition else 0
@@ -277,6 +272,12 @@ class Link:
                 STEP, sparse.arrive, self.space.update(synapses.inhibition), ring, 1, -1, cost=cost
             )
         return None
+
+    def _compressed(self, weights: torch.Tensor) -> None:
+        """From a copy of the weights that are not zero, in order."""
+        lists = self.space.derived(_compress, weights, self.program.threads)
+        cost = 100 + _ACTIVE * prod(lists[1].shape)
+        self._add(sparse.spread, self.source.events(), *lists, 0, 0, cost=cost)
 
     def _convolution(self, convolution: Convolution) -> None:
         program, (weights, window, groups) = self.program, convolution
@@ -294,7 +295,7 @@ class Link:
             )
             laid = self._gathered(changing, numbers - 1).reshape(*numbers.shape)
         else:
-            laid = program.hold(tiles.lay_out(self.watch.content(weights).detach(), groups))
+            laid = self.space.derived(_tiled, weights, window, groups)[0]
         lists = program.scratch(places, channels + 1, dtype=EVENT)
         by_channel = self.source.spikes.reshape(channels, places)
         program.add(
@@ -354,6 +355,35 @@ class Link:
             *(program.hold(seen), pooling.decay, pooling.by_count),
             cost=shape[0] * seen.size,
         )
+
+
+def _index(
+    indices: torch.Tensor | None,
+    shape: tuple[int, int],
+    bands: int,
+    delays: torch.Tensor | None,
+    dt: float,
+    slot: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The `starts` and `places` of `sparse.spread`. Without indices, every pair has a synapse."""
+    sources, targets = np.indices(shape).reshape(2, -1) if indices is None else indices.numpy()
+    each = np.zeros(1, np.float32) if delays is None else delays.numpy().ravel()
+    return sparse.find_starts(sources, targets, shape, bands), sparse.find_places(
+        targets, each, dt, slot
+    )[None]
+
+
+def _compress(weights: torch.Tensor, bands: int) -> tuple[Any, ...]:
+    listed, shape = weights.detach().to_sparse(), (len(weights), weights.shape[1])
+    if weights.is_sparse:
+        listed = torch.sparse_coo_tensor(
+            listed._indices(), listed._values(), shape, check_invariants=False
+        ).coalesce()
+    return *_index(listed._indices(), shape, bands, None, 1.0, 0), listed._values()[None]
+
+
+def _tiled(weights: torch.Tensor, window: Window, groups: int) -> list[torch.Tensor]:
+    return [tiling(window, len(weights)).lay_out(weights.detach(), groups)]
 
 
 def _padded_rows(program: Any, count: int, size: int) -> Array:

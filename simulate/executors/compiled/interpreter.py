@@ -3,11 +3,12 @@
 A group of samples steps together. Each of its members has a table: a copy of the program's code
 with that member's addresses filled in.
 
-Helpers never hold the leader up by being late. It posts an operation on a board, does its own
+Helpers never hold the leader up by being late. It posts a stretch of work on a board, does its own
 part, and then does any part that no helper has claimed.
 """
 
 import numpy as np
+import torch
 
 from simulate.executors.compiled.arrays import SCRATCH
 from simulate.executors.compiled.operations import (
@@ -15,6 +16,7 @@ from simulate.executors.compiled.operations import (
     FAULT,
     FIRST,
     GO,
+    HEADER,
     LAST,
     LENGTH,
     SHARED,
@@ -35,10 +37,11 @@ WORD, REGION, OFFSET, BY_SAMPLE, BY_STEP = range(5)
 """A move says how to find an address that is not the same in every run, sample or step."""
 
 LINE = 8
-"""Words in a cache line. The board has one for `HALT`, one for the post, and one for each part."""
-HALT, _TICKET = 0, LINE
-_ENTRY, _TABLE, _SAMPLE, _STEP, _MEMBERS = range(LINE + 1, LINE + 6)
-_CLAIMED, _DONE, _STATUS = range(2 * LINE, 2 * LINE + 3)
+"""Words in a cache line. A board has one line for the thread that watches over the run, one for
+the leader's count of steps, one for its post, and one for each part."""
+HALT, ALONE, PROGRESS = 0, 1, LINE
+_TICKET, _ENTRY, _TABLE, _SAMPLE, _STEP, _MEMBERS = range(2 * LINE, 2 * LINE + 6)
+_CLAIMED, _DONE, _FAULT = range(3 * LINE, 3 * LINE + 3)
 NO_FAULT = -1
 
 
@@ -79,6 +82,8 @@ def execute(
             status, fault = _run_phase(
                 code, layout[phase - 1], layout[phase], at, sample, notices, parts
             )
+            if parts > 1:
+                release(notices, PROGRESS, step + 1)
             if acquire(notices, HALT):
                 status = FAULT
         if status != FAULT:
@@ -96,15 +101,18 @@ def execute(
 def _run_phase(
     code: np.ndarray, start: int, end: int, at: Cursor, sample: int, board: np.ndarray, parts: int
 ) -> tuple[int, int]:
+    """The status, and where in the code it arose."""
+    first, table = address_of(code), code.strides[0]
     while start < end:
-        if code[0, start + FIRST] <= at.step <= code[0, start + LAST]:
-            entry, table = address_of(code) + 8 * start, code.strides[0]
-            if code[0, start + SHARED]:
-                status = _lead(board, entry, table, at, sample, parts)
-            else:
-                status = _do_part(entry, table, at, sample, 0, 1)
-            if status != GO:
-                return status, start
+        if code[0, start + SHARED] and not acquire(board, ALONE):
+            fault = _lead(board, first + 8 * start, table, at, sample, parts)
+            if fault:
+                return FAULT, (fault - first) // 8
+            start += code[0, start + SHARED]
+            continue
+        status = _do_part(first + 8 * start, table, at, sample, 0, 1)
+        if status != GO:
+            return status, start
         start += code[0, start + LENGTH]
     return GO, start
 
@@ -112,21 +120,32 @@ def _run_phase(
 @inlined
 def _do_part(entry: int, table: int, at: Cursor, sample: int, part: int, parts: int) -> int:
     """Threads split the members if each has work of its own, and the work itself if not."""
-    if at.members == 1 or view(entry, SHARED, np.int64)[TOGETHER]:
+    header = view(entry, HEADER, np.int64)
+    if at.step < header[FIRST] or at.step > header[LAST]:
+        return GO
+    if at.members == 1 or header[TOGETHER]:
         at.sample, at.part, at.parts = sample, part, parts
         return perform(at, entry)
-    at.part, at.parts, status = 0, 1, GO
-    low, high = (
-        (0, at.members)
-        if parts == 1
-        else (at.members * part // parts, at.members * (part + 1) // parts)
-    )
+    at.part, at.parts, low, high = 0, 1, 0, at.members
+    if parts > 1:
+        low, high = at.members * part // parts, at.members * (part + 1) // parts
     for member in range(low, high):
         at.sample = sample + member
         status = perform(at, entry + member * table)
         if status != GO:
-            break
-    return status
+            return status
+    return GO
+
+
+@compiled
+def _do_stretch(entry: int, table: int, at: Cursor, sample: int, part: int, parts: int) -> int:
+    """Returns the address of the entry that gave a fault, or 0."""
+    end = entry + 8 * view(entry, HEADER, np.int64)[SHARED]
+    while entry < end:
+        if _do_part(entry, table, at, sample, part, parts) != GO:
+            return entry
+        entry += 8 * view(entry, HEADER, np.int64)[LENGTH]
+    return 0
 
 
 @compiled
@@ -135,29 +154,29 @@ def _lead(board: np.ndarray, entry: int, table: int, at: Cursor, sample: int, pa
     board[_STEP], board[_MEMBERS] = at.step, at.members
     ticket = board[_TICKET] + 1
     release(board, _TICKET, ticket)
-    status = _do_part(entry, table, at, sample, 0, parts)
+    fault = _do_stretch(entry, table, at, sample, 0, parts)
     for part in range(1, parts):
         if advance(board, _CLAIMED + LINE * part, ticket):
-            board[_STATUS + LINE * part] = _do_part(entry, table, at, sample, part, parts)
+            board[_FAULT + LINE * part] = _do_stretch(entry, table, at, sample, part, parts)
             board[_DONE + LINE * part] = ticket
     for part in range(1, parts):
         while acquire(board, _DONE + LINE * part) != ticket:
             pass
-        status = min(status, board[_STATUS + LINE * part])
-    return status
+        fault = max(fault, board[_FAULT + LINE * part])
+    return fault
 
 
 @compiled
 def assist(board: np.ndarray, layout: np.ndarray, part: int) -> None:
-    """Do one part of each posted operation, until the board says to halt."""
+    """Do one part of each posted stretch, until the board says to halt or to leave it alone."""
     cursor, seen = np.zeros(1, CURSOR), 0
     at = cursor[0]
     at.pitch = layout[PITCH]
-    while not acquire(board, HALT):
+    while not (acquire(board, HALT) or acquire(board, ALONE)):
         ticket = acquire(board, _TICKET)
         if ticket != seen and advance(board, _CLAIMED + LINE * part, ticket):
             at.step, at.members = board[_STEP], board[_MEMBERS]
-            board[_STATUS + LINE * part] = _do_part(
+            board[_FAULT + LINE * part] = _do_stretch(
                 board[_ENTRY], board[_TABLE], at, board[_SAMPLE], part, layout[PARTS]
             )
             release(board, _DONE + LINE * part, ticket)
@@ -165,5 +184,7 @@ def assist(board: np.ndarray, layout: np.ndarray, part: int) -> None:
     cursor[0].step = 0
 
 
-def new_board(parts: int) -> np.ndarray:
-    return np.zeros(LINE * (2 + parts), np.int64)
+def new_board(parts: int, alone: bool) -> np.ndarray:
+    board = torch.zeros(LINE * (3 + parts), dtype=torch.int64).numpy()  # torch aligns it to a line
+    board[ALONE] = alone
+    return board

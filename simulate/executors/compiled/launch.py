@@ -1,8 +1,10 @@
 """Lays a program out for the interpreter, and runs it on threads."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor, wait
+import time
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +12,13 @@ import numpy as np
 from simulate.executors.compiled import interpreter
 from simulate.executors.compiled.arrays import CODE, SCRATCH, Array
 from simulate.executors.compiled.interpreter import BEGIN, END, STEP
-from simulate.executors.compiled.operations import HEADER, Operation
+from simulate.executors.compiled.operations import HEADER, Operation, Split
+from simulate.executors.compiled.pace import Pace
 
 NEVER = 2**60
 CACHE_LINE = 64  # bytes
-_WORTH_SHARING, _WORTH_THREADS, _WORTH_INTERRUPTING = 1500, 4e5, 5e7  # nanoseconds
+_WORTH_SHARING, _WORTH_THREADS, _WORTH_INTERRUPTING = 4000, 4e5, 5e7  # nanoseconds
+_SPELL = 0.01  # seconds
 
 
 class Fault(ValueError):
@@ -55,7 +59,7 @@ class Launch:
         work: Work,
     ) -> None:
         """`addresses` are those of the regions, of which the `ported` ones change with each run."""
-        self._batch = work.batch
+        self._batch, self._steps = work.batch, work.steps
         cost = work.batch * sum(
             entry.cost * (min(work.steps, entry.last + 1) - entry.first if phase == STEP else 1)
             for phase in (BEGIN, STEP, END)
@@ -70,12 +74,13 @@ class Launch:
 
         self._complaints: dict[int, str] = {}
         code: list[Any] = []
-        ends = []
+        ends, has_stretch = [], False
         for entries in phases:
-            for entry in entries:
+            for entry, shared in zip(entries, self._stretches(entries), strict=True):
+                has_stretch |= shared > 0
                 self._complaints[len(code)] = entry.complaint
                 code += entry.function, HEADER + len(entry.words), entry.first, entry.last
-                code += entry.together, self._is_shared(entry), *entry.words
+                code += entry.together, shared, *entry.words
             ends.append(len(code))
         moves, self._in_scratch, self._in_code = [], [], []
         for position, array in enumerate(code):
@@ -100,12 +105,29 @@ class Launch:
         stepping = sum(move[-1] != 0 for move in moves)
         self._layout = np.array([*ends, settling, work.steps, self._pitch, self._parts, stepping])
         self._idle: list[tuple[np.ndarray, np.ndarray]] = []
-        self._quiet_board = interpreter.new_board(1)
+        self._quiet_board = interpreter.new_board(1, alone=True)
+        self._pace = Pace() if has_stretch else None
 
-    def _is_shared(self, entry: Entry) -> bool:
-        divides = entry.operation is not None and bool(entry.operation.divides)
-        can = divides or (self.group > 1 and not entry.together)
-        return self._parts > 1 and can and entry.cost * self.group >= _WORTH_SHARING
+    def _stretches(self, entries: list[Entry]) -> list[int]:
+        """For each entry that starts a stretch which threads should share, its length. Else 0."""
+        lengths: list[int] = []
+        for kind, same in groupby(entries, self._independence):
+            stretch = list(same)
+            is_worth = sum(entry.cost for entry in stretch) * self.group >= _WORTH_SHARING
+            words = sum(HEADER + len(entry.words) for entry in stretch)
+            lengths += [words if kind and is_worth and self._parts > 1 else 0] + [0] * len(
+                stretch[1:]
+            )
+        return lengths
+
+    def _independence(self, entry: Entry) -> Any:
+        """Equal for entries between which threads need not meet. None if one thread must do it."""
+        split = entry.operation.split if entry.operation else Split.NOT
+        if self.group > 1 and not entry.together:
+            return "members"
+        if self.group == 1 and split in (Split.NEURONS, Split.VALUES):
+            return "neurons"
+        return None if split is Split.NOT else object()
 
     def _new_memory(self) -> tuple[np.ndarray, np.ndarray]:
         """Scratch for a group, and each member's table."""
@@ -136,28 +158,55 @@ class Launch:
         self._idle.append(memory)
 
     def run(self, addresses: np.ndarray, first_step: int) -> None:
-        firsts = range(0, self._batch, self._share)
-        if self._threads == 1 and not self._is_long:
+        firsts, pace = range(0, self._batch, self._share), self._pace
+        alone = pace.choose() if pace else self._threads == 1 or len(firsts) < 2
+        if alone and not self._is_long:
+            started = time.perf_counter()
             for first in firsts:
                 self._run_share(first, addresses, self._quiet_board, first_step)
+            if pace:
+                pace.note(alone, self._steps, time.perf_counter() - started)
             return
         # A long run leaves this thread free for Ctrl-C. In a short one it takes the first share.
-        board, pool = interpreter.new_board(self._parts), _pool(self._threads)
+        board, pool = interpreter.new_board(self._parts, alone), _pool(self._threads)
         here = firsts[: 0 if self._is_long or len(firsts) > self._threads else 1]
         jobs = [
             pool.submit(self._run_share, x, addresses, board, first_step)
             for x in firsts[len(here) :]
         ]
-        for part in range(1, self._parts):
-            pool.submit(interpreter.assist, board, self._layout, part)
         try:
+            if pace and jobs:
+                self._oversee(jobs[0], board, pace)
             for first in here:
+                started = time.perf_counter()
+                self._call_helpers(board)
                 self._run_share(first, addresses, board, first_step)
+                if pace:
+                    pace.note(alone, self._steps, time.perf_counter() - started)
             for job in jobs:
                 job.result()
         finally:  # on Ctrl-C too: no thread may outlive the memory that it writes to
             board[interpreter.HALT] = 1
             wait(jobs)
+
+    def _call_helpers(self, board: np.ndarray) -> None:
+        for part in range(1, 1 if board[interpreter.ALONE] else self._parts):
+            _pool(self._threads).submit(interpreter.assist, board, self._layout, part)
+
+    def _oversee(self, leader: Future[None], board: np.ndarray, pace: Pace) -> None:
+        """Time a long run a spell at a time, and have helpers come and go as the pace decides."""
+        self._call_helpers(board)
+        while not leader.done():
+            alone, before = bool(board[interpreter.ALONE]), int(board[interpreter.PROGRESS])
+            started = time.perf_counter()
+            while not wait([leader], _SPELL).done and board[interpreter.PROGRESS] < before + 4:
+                pass
+            pace.note(
+                alone, int(board[interpreter.PROGRESS]) - before, time.perf_counter() - started
+            )
+            if not leader.done() and pace.choose() != alone:
+                board[interpreter.ALONE] = not alone
+                self._call_helpers(board)
 
 
 _pool = cache(ThreadPoolExecutor)

@@ -12,7 +12,15 @@ from simulate.executors.compiled.kernels import plasticity, rows, sparse
 from simulate.executors.compiled.layers import Block, keep_trace
 from simulate.executors.compiled.operations import REQUEST
 from simulate.executors.compiled.program import END, NEVER, STEP
-from simulate.graph.parts import AllPairs, End, Learning, ListedPairs, LocalPairs, SharedPairs
+from simulate.graph.parts import (
+    AllPairs,
+    End,
+    Learning,
+    ListedPairs,
+    LocalPairs,
+    SharedPairs,
+    Unknown,
+)
 
 _ROOM = 1024  # synapses that are handed to a rule's loop at a time, at least
 
@@ -187,16 +195,11 @@ class Learner:
         return recent
 
     def _add_listed(self, source: _Signals, target: _Signals, pairs: ListedPairs) -> None:
-        program, space, neurons = (
-            self.program,
-            self.space,
-            (pairs.sources.numpy(), pairs.targets.numpy()),
-        )
-        lists = [sparse.list_by(neurons[k], neurons[1 - k], self.blocks[k].size) for k in (0, 1)]
-        by_source, by_target = ([*map(program.hold, each)] for each in lists)
+        program, space, shape = self.program, self.space, (len(source.spikes), len(target.spikes))
+        by_target = space.derived(_by_neuron, pairs.indices, 1, shape[1])
         if self.drifts or self.learning.state or self.learning.rule.lingers:
-            pre, post = self._sums()
-            cost = 0.1 * len(self.weights)
+            by_source = space.derived(_by_neuron, pairs.indices, 0, shape[0])
+            (pre, post), cost = self._sums(), 0.1 * len(self.weights)
             program.add(
                 STEP,
                 plasticity.pair_listed,
@@ -215,19 +218,27 @@ class Learner:
                 *by_target,
                 cost=cost,
             )
-            return program.add(
-                STEP, plasticity.learn_all, *self._work(0), pre, post, once=True, cost=self._cost(1)
-            )
+            return self._add_all(pre, post)
         totals = [space.group_totals(end.spikes) for end in (source, target)]
-        sources, targets = (
+        firing = [
             end.events if total is end.spikes else space.list_events(total, once=True)
             for end, total in zip((source, target), totals, strict=True)
+        ]
+        work = self._work(max(shape))
+        program.add(
+            STEP,
+            plasticity.learn_listed,
+            *(*work, source.spikes, source.traces, target.spikes, target.traces),
+            *(*space.derived(_in_order, pairs.indices, shape), *by_target),
+            *(firing[0], totals[0], firing[1], self.weights.reshape(1, len(self.weights))),
+            cost=self._cost(0.2),
         )
-        work = self._work(max(int(np.diff(starts).max()) for starts, _ in lists))
-        ends = source.spikes, source.traces, target.spikes, target.traces
-        arguments = *work, *ends, *by_source, *by_target, sources, totals[0], targets
-        program.add(STEP, plasticity.learn_listed, *arguments, cost=self._cost(0.5))
         return self._add_unpaired(work, last=0)  # any weight may start out of bounds
+
+    def _add_all(self, pre: Array, post: Array) -> None:
+        self.program.add(
+            STEP, plasticity.learn_all, *self._work(0), pre, post, once=True, cost=self._cost(1)
+        )
 
     def _add_shared(self, source: _Signals, target: _Signals, windows: torch.Tensor) -> None:
         program, (places, size) = self.program, windows.shape
@@ -266,11 +277,21 @@ class Learner:
             *map(program.hold, cuts),
             cost=cost,
         )
-        program.add(
-            STEP, plasticity.learn_all, *self._work(0), pre, post, once=True, cost=self._cost(1)
-        )
+        self._add_all(pre, post)
 
     def _sums(self) -> tuple[Array, Array]:
         """Room for every synapse's `pre` and `post`."""
         shape = self.program.batch if self.one_by_one else 1, len(self.weights)
         return self.program.hold(torch.zeros(shape)), self.program.hold(torch.zeros(shape))
+
+
+def _by_neuron(indices: torch.Tensor, end: int, size: int) -> tuple[np.ndarray, np.ndarray]:
+    return sparse.list_by(indices[end].numpy(), indices[1 - end].numpy(), size)
+
+
+def _in_order(indices: torch.Tensor, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    """Where each source's synapses start and end, and their targets."""
+    sources, targets = indices.numpy()
+    if len(starts := sparse.find_starts(sources, targets, shape, 1)) == 0:
+        raise Unknown("its sparse weights learn, and are not coalesced")
+    return starts, targets.astype(np.uint32)

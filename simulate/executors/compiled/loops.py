@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from simulate.dynamics import Dynamics
-from simulate.executors.compiled.operations import Operation, share
+from simulate.executors.compiled.operations import Operation, Split, share
 from simulate.jit import stamp
 from simulate.jit.fingerprints import fingerprint
 from simulate.jit.memory import as_bits
@@ -106,7 +106,9 @@ def _step_loop(dynamics: Dynamics, forms: Forms, given_draws: bool, _: str) -> O
     elif dynamics.noisy:
         noise, arrays = _KEYED, {"sample": "int64[1]", "clock": "int64[1]"}
     source = _STEP.format(**_block_terms(dynamics, forms), **noise)
-    return Operation(_define(source, dynamics.step, dynamics.parameters), True, **_BLOCK, **arrays)
+    return Operation(
+        _define(source, dynamics.step, dynamics.parameters), Split.NEURONS, **_BLOCK, **arrays
+    )
 
 
 @lru_cache(256)
@@ -114,9 +116,7 @@ def _measure_loop(
     function: Callable[..., Any], dynamics: Dynamics, forms: Forms, _: str
 ) -> Operation:
     source = _MEASURE.format(**_block_terms(dynamics, forms))
-    return Operation(
-        _define(source, function, dynamics.parameters), False, **_BLOCK, result="float32[n]"
-    )
+    return Operation(_define(source, function, dynamics.parameters), **_BLOCK, result="float32[n]")
 
 
 @lru_cache(256)
@@ -131,7 +131,6 @@ def _update_loop(rule: Rule, forms: Forms, _: str) -> Operation:
     source = _UPDATE.format(more=", ".join(more), shared=terms["shared"], body=body)
     return Operation(
         _define(source, rule.update, parameter_names(rule)),
-        False,
         requests="request[parts]",
         synapses="uint32[parts, room]",
         pres="float32[parts, room]",

@@ -18,6 +18,7 @@ that makes the arrays again from addresses.
 import inspect
 import re
 from collections.abc import Callable
+from enum import Enum
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -34,7 +35,8 @@ FAULT, GO, STOP = range(3)
 """What an operation may return: abandon the run, carry on, or end this sample's steps.
 An exception in compiled code comes out as 0, and so as a fault."""
 FUNCTION, LENGTH, FIRST, LAST, TOGETHER, SHARED, HEADER = range(7)
-"""The words of an operation's entry in a program, which its arguments follow."""
+"""The words of an operation's entry in a program, which its arguments follow. `SHARED` is the
+length of a stretch of entries, from this one, whose work threads may split."""
 
 Cursor = Any
 """An operation's first argument: `sample`, `step`, how many `members` step together, and which
@@ -87,19 +89,27 @@ class _Declared(NamedTuple):
         return cls(dtype, extents[of_group:], "*" in inside, of_group)
 
 
+class Split(Enum):
+    """How threads can share one call of an operation."""
+
+    NOT = "they cannot"
+    WORK = "it does only its own part of the work, by `at.part` and `at.parts`"
+    NEURONS = "it does only its `share` of a layer's neurons"
+    VALUES = "it sees only its `share` of each array of extent `n`"
+
+
 class Operation:
     """See the module. It is compiled at its first use with each set of `any` types.
 
-    Args:
-        function: Takes a `Cursor` and the arguments. It returns nothing or a status.
-        divides: True if the function does only its `share` of the work, so that threads can
-            split it. Or the name of an extent, of which each thread then sees only its share.
+    `function` takes a `Cursor` and the arguments, and returns nothing or a status. Threads do not
+    meet between operations that split `NEURONS` or `VALUES`, so these must not read what another
+    of them writes for other neurons.
     """
 
     def __init__(
-        self, function: Callable[..., Any], divides: bool | str = False, **arrays: str
+        self, function: Callable[..., Any], split: Split = Split.NOT, /, **arrays: str
     ) -> None:
-        self.name, self.divides = function.__name__, divides
+        self.name, self.split = function.__name__, split
         self._function, self._entries = function, dict[tuple[Any, ...], Any]()
         self._parameters: list[tuple[str, Any]] = []
         for name in list(inspect.signature(function).parameters)[1:]:
@@ -139,8 +149,8 @@ class Operation:
 
     def _compile(self, dtypes: tuple[np.dtype, ...]) -> Any:
         lines = [f"{name} = words[{k}]" for k, name in enumerate(self._extents)]
-        if isinstance(self.divides, str):
-            lines.append(f"low, high = share(at, {self.divides})")
+        if self.split is Split.VALUES:
+            lines.append("low, high = share(at, n)")
         scope: dict[str, Any] = {"__name__": __name__, "np": np, "GO": GO}
         arguments, word, remaining = [], len(self._extents), iter(dtypes)
         for name, kind in self._parameters:
@@ -170,7 +180,7 @@ class Operation:
             return f"rows_apart(words[{word}], (at.members, {extents[0]}), at.pitch, {dtype})"
         if kind.apart:
             return f"rows_apart(words[{word}], ({', '.join(extents)}), words[{word + 1}], {dtype})"
-        if kind.extents == [(self.divides, 0)]:
+        if self.split is Split.VALUES and kind.extents == [("n", 0)]:
             return f"view(words[{word}] + {item} * low, high - low, {dtype})"
         return f"view(words[{word}], ({', '.join(extents)},), {dtype})"
 
@@ -189,6 +199,6 @@ def _fits(kind: _Declared, array: Array, extents: dict[str, int]) -> bool:
 
 
 def operation(
-    divides: bool | str = False, **arrays: str
+    split: Split = Split.NOT, /, **arrays: str
 ) -> Callable[[Callable[..., Any]], Operation]:
-    return lambda function: Operation(function, divides, **arrays)
+    return lambda function: Operation(function, split, **arrays)

@@ -15,17 +15,14 @@ from simulate.executors.compiled.learning import Learner
 from simulate.executors.compiled.program import NEVER, STEP, Program
 from simulate.executors.compiled.workspace import Workspace
 from simulate.graph.actions import Action, Verb
-from simulate.graph.parts import Connection, Dense, Factor, Graph, Layer, Product
+from simulate.graph.parts import Connection, Dense, Factor, Graph, Layer, Product, Unknown
 
 
 class Uncompilable(Exception):
-    """Numba cannot compile the step or update function of `part`."""
+    """The graph describes `part`, and yet no program can do its work."""
 
-    def __init__(self, part: Layer | Connection, error: Exception) -> None:
-        causes = [
-            line.strip() for line in str(error).splitlines() if not line.startswith("Failed in")
-        ]
-        super().__init__(f"Numba cannot compile its function ({next(filter(None, causes), '')})")
+    def __init__(self, part: Layer | Connection, reason: str) -> None:
+        super().__init__(reason)
         self.part = part
 
 
@@ -33,8 +30,12 @@ class Uncompilable(Exception):
 def _compiling(part: Layer | Connection) -> Iterator[None]:
     try:
         yield
+    except Unknown as reason:
+        raise Uncompilable(part, str(reason)) from None
     except (NumbaError, UnsupportedBytecodeError, RecursionError) as error:
-        raise Uncompilable(part, error) from error
+        causes = [x.strip() for x in str(error).splitlines() if not x.startswith("Failed in")]
+        cause = next(filter(None, causes), "")
+        raise Uncompilable(part, f"Numba cannot compile its function ({cause})") from error
 
 
 @dataclass
@@ -98,7 +99,8 @@ class Plan:
                 if name[1] not in self._settles:
                     self._begin_current(name[1], stepped)
                 if self.links[name].steady == NEVER:
-                    self.links[name].add_to(self.blocks[name[1]].current)
+                    with _compiling(self.graph.connections[name]):
+                        self.links[name].add_to(self.blocks[name[1]].current)
             elif verb is Verb.FIRE:
                 with _compiling(self.graph.layers[name]):
                     self._fire(name, stepped, name in may_sift)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from math import prod
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
@@ -17,6 +18,12 @@ from simulate.graph.parts import Number, Variable
 from simulate.graph.watch import Watch
 from simulate.jit.events import EVENT
 
+
+class _Derived(list[Any]):
+    """Arrays that were costly to make, which a program keeps alive for others to find."""
+
+
+_derived: WeakValueDictionary[Any, _Derived] = WeakValueDictionary()
 _LARGE_LAYER = 2**14  # neurons, whose spikes threads list together
 
 
@@ -39,6 +46,7 @@ class Workspace:
         self.before: list[Callable[[], Any]] = []
         self.after: list[Callable[[], Any]] = []
         """To call around each run."""
+        self._derived: list[_Derived] = []
         self._changing: list[tuple[torch.Tensor, Array]] = []
 
     def read(self, variable: Variable) -> Array:
@@ -75,6 +83,14 @@ class Workspace:
             return self.program.hold(self.watch.live(value)).reshape(size)
         spread = self.watch.content(value).detach().expand(*[1] * (value.ndim - len(shape)), *shape)
         return self.program.hold(spread.float().contiguous()).reshape(size)
+
+    def derived(self, make: Callable[..., Sequence[Any]], *arguments: Any) -> list[Array]:
+        """The arrays of `make(*arguments)`. Programs share them if their arguments are equal."""
+        key = make, *(self.watch.identify(x) if torch.is_tensor(x) else x for x in arguments)
+        if (arrays := _derived.get(key)) is None:
+            arrays = _derived[key] = _Derived(make(*arguments))
+        self._derived.append(arrays)
+        return [self.program.hold(array) for array in arrays]
 
     def parameters(self, values: Sequence[Number | bool]) -> tuple[Forms, np.ndarray, list[Any]]:
         """For a loop: their forms, the shared ones in their places, and those that are for each."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simulate.executors.compiled.operations import Cursor, operation, share
+from simulate.executors.compiled.operations import Cursor, Split, operation, share
 from simulate.jit import inlined
 from simulate.jit.events import fill_events, listed
 from simulate.jit.lanes import WIDE, multiply_add, take, total, zeros
@@ -14,7 +14,7 @@ SPAN = 8
 """Words of room for each thread and list, in which `_share_rows` keeps its place."""
 
 
-@operation(True, current="float32[n]", active="event[m + 1]", weights="float32[m, n]")
+@operation(Split.NEURONS, current="float32[n]", active="event[m + 1]", weights="float32[m, n]")
 def dense(at: Cursor, current: np.ndarray, active: np.ndarray, weights: np.ndarray) -> None:
     low, high = share(at, len(current))
     rows, amounts = listed(active)
@@ -22,7 +22,7 @@ def dense(at: Cursor, current: np.ndarray, active: np.ndarray, weights: np.ndarr
 
 
 @operation(
-    True,
+    Split.WORK,
     currents="float32[members*, n]",
     lists="event[members*, m + 1]",
     weights="float32[m, n]",
@@ -57,7 +57,7 @@ def list_ahead(
 
 
 @operation(
-    True,
+    Split.NEURONS,
     current="float32[n]",
     sums="float32[ahead*, n]",
     lists="event[ahead*, m + 1]",
@@ -122,7 +122,7 @@ def _share_rows(
 
 
 @operation(
-    True, current="float32[n]", spikes="float32[m]", live="int64[1]", columns="float32[n*, m]"
+    Split.WORK, current="float32[n]", spikes="float32[m]", live="int64[1]", columns="float32[n*, m]"
 )
 def dot(
     at: Cursor, current: np.ndarray, spikes: np.ndarray, live: np.ndarray, columns: np.ndarray
@@ -173,7 +173,7 @@ def mean_field(at: Cursor, currents: np.ndarray, spikes: np.ndarray, weights: np
             current[i] += mean * weights[i]
 
 
-@operation(True, product="float32[m, n]", factor="float32[m, n]", used="float32[m]")
+@operation(Split.WORK, product="float32[m, n]", factor="float32[m, n]", used="float32[m]")
 def multiply_rows(
     at: Cursor, product: np.ndarray, factor: np.ndarray, used: np.ndarray, first: int
 ) -> None:

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from simulate.executors.compiled.operations import GO, Cursor, operation, perform, share
+from simulate.executors.compiled.operations import GO, Cursor, Split, operation, perform, share
 from simulate.jit import inlined
 from simulate.jit.events import listed
 from simulate.jit.lanes import add_transposed
 from simulate.jit.memory import row
-from simulate.jit.rows import add_scaled
+from simulate.jit.rows import add_scaled, fetch_ahead, pick
 
 _WORK = {
     "update": "operation",
@@ -27,12 +27,6 @@ _ENDS = {
     "source_traces": "float32[members*, m]",
     "target_spikes": "float32[members*, n]",
     "target_traces": "float32[members*, n]",
-}
-_LISTS = {
-    "source_starts": "int64[m + 1]",
-    "by_source": "uint32[size, 2]",
-    "target_starts": "int64[n + 1]",
-    "by_target": "uint32[size, 2]",
 }
 _COLUMN_COST = 10  # of a synapse in a column, against one in a row
 
@@ -49,7 +43,7 @@ def _apply(at: Cursor, update: int, request: Any, start: int, count: int) -> int
     return perform(at, update)
 
 
-@operation("n", recent="float32[n]", totals="float32[n]")
+@operation(Split.VALUES, recent="float32[n]", totals="float32[n]")
 def mark_recent(at: Cursor, recent: np.ndarray, totals: np.ndarray, steps: float) -> None:
     """Keep `recent` above zero for so many `steps` from each spike."""
     for i in range(len(recent)):
@@ -57,7 +51,7 @@ def mark_recent(at: Cursor, recent: np.ndarray, totals: np.ndarray, steps: float
 
 
 @operation(
-    True,
+    Split.WORK,
     **_WORK,
     **_ENDS,
     target_events="event[members*, n + 1]",
@@ -197,7 +191,7 @@ def _add_events(
 
 
 @operation(
-    True,
+    Split.WORK,
     **_WORK,
     **_ENDS,
     windows="int32[places, size]",
@@ -237,8 +231,8 @@ def learn_local(
         for i in range(size):
             whole |= sources[np.uint32(window[i])] != 0
         for member in range(at.members):
-            _cut(row(spikes, member), row(source_spikes, member), window)
-            _cut(row(traces, member), row(source_traces, member), window)
+            pick(row(spikes, member), row(source_spikes, member), window)
+            pick(row(traces, member), row(source_traces, member), window)
         for turn in range(turns):
             _begin(request, turn, turns)
             alone = one_by_one or at.members == 1
@@ -256,21 +250,18 @@ def learn_local(
     return status
 
 
-@inlined
-def _cut(cut: np.ndarray, values: np.ndarray, window: np.ndarray) -> None:
-    """A place of -1 gives zero."""
-    for i in range(len(window)):
-        cut[i] = values[np.uint32(window[i])] if window[i] >= 0 else np.float32(0)
-
-
 @operation(
-    True,
+    Split.WORK,
     **_WORK,
     **_ENDS,
-    **_LISTS,
-    sources="event[m + 1]",
-    source_totals="float32[m]",
-    targets="event[n + 1]",
+    source_starts="int64[m, 2]",
+    targets="uint32[size]",
+    target_starts="int64[n + 1]",
+    by_target="uint32[size, 2]",
+    rows="event[m + 1]",
+    spiking="float32[m]",
+    columns="event[n + 1]",
+    weights="float32[1, size]",
 )
 def learn_listed(
     at: Cursor,
@@ -284,46 +275,52 @@ def learn_listed(
     target_spikes: np.ndarray,
     target_traces: np.ndarray,
     source_starts: np.ndarray,
-    by_source: np.ndarray,
+    targets: np.ndarray,
     target_starts: np.ndarray,
     by_target: np.ndarray,
-    sources: np.ndarray,
-    source_totals: np.ndarray,
-    targets: np.ndarray,
+    rows: np.ndarray,
+    spiking: np.ndarray,
+    columns: np.ndarray,
+    weights: np.ndarray,
 ) -> int:
-    """Update the synapses of the `sources` and `targets` that spike in any sample.
+    """Update the synapses of the sources and targets that spike in any sample.
 
-    A buffer must hold all the synapses of one neuron.
+    `rows` and `columns` list those, and `spiking` marks the sources. A buffer must hold all the
+    synapses of one neuron.
     """
-    pre, post, numbers = pres[at.part], posts[at.part], synapses[at.part]
-    _begin(requests[at.part], 0, 1)
+    pre, post, numbers, request = (
+        pres[at.part],
+        posts[at.part],
+        synapses[at.part],
+        requests[at.part],
+    )
+    _begin(request, 0, 1)
     status = GO
-    for i in listed(sources)[0][at.part :: at.parts]:
-        pairs = by_source[source_starts[i] : source_starts[i + 1]]
-        for k in range(len(pairs)):
-            numbers[k], pre[k], post[k] = pairs[k, 0], 0, 0
+    for i in listed(rows)[0][at.part :: at.parts]:
+        reached = targets[source_starts[i, 0] : source_starts[i, 1]]
+        pre[: len(reached)], post[: len(reached)] = 0, 0
         for member in range(at.members):
             spike, trace = source_spikes[member, i], source_traces[member, i]
             spikes, traces = row(target_spikes, member), row(target_traces, member)
-            for k in range(len(pairs)):
-                pre[k] += spike * traces[pairs[k, 1]]
-                post[k] += trace * spikes[pairs[k, 1]]
-        status &= _apply(at, update, requests[at.part], -1, len(pairs))
-    for j in listed(targets)[0][at.part :: at.parts]:
+            for k in range(len(reached)):
+                pre[k] += spike * traces[reached[k]]
+                post[k] += trace * spikes[reached[k]]
+        status &= _apply(at, update, request, source_starts[i, 0], len(reached))
+    request.pre = 0
+    for j in listed(columns)[0][at.part :: at.parts]:
         pairs, count = by_target[target_starts[j] : target_starts[j + 1]], np.uint64(0)
-        pre[: len(pairs)], post[: len(pairs)] = 0, 0
-        for member in range(at.members):
-            spike, traces = target_spikes[member, j], row(source_traces, member)
-            for k in range(len(pairs) if spike else 0):
-                post[k] += spike * traces[pairs[k, 1]]
         for k in range(len(pairs)):
-            numbers[count], post[count] = pairs[k, 0], post[k]
-            count += np.uint64(source_totals[pairs[k, 1]] == 0)
-        status &= _apply(at, update, requests[at.part], -1, np.int64(count))
+            fetch_ahead(weights, 0, pairs[k, 0], 1)
+            total = np.float32(0)
+            for member in range(at.members):
+                total += target_spikes[member, j] * source_traces[member, pairs[k, 1]]
+            numbers[count], post[count] = pairs[k, 0], total
+            count += np.uint64(spiking[pairs[k, 1]] == 0)
+        status &= _apply(at, update, request, -1, np.int64(count))
     return status
 
 
-@operation(True, **_WORK, pre="float32[samples, size]", post="float32[samples, size]")
+@operation(Split.WORK, **_WORK, pre="float32[samples, size]", post="float32[samples, size]")
 def learn_all(
     at: Cursor,
     update: int,
@@ -353,7 +350,7 @@ def _move(target: np.ndarray, source: np.ndarray) -> None:
         target[i], source[i] = source[i], 0
 
 
-@operation(True, **_WORK)
+@operation(Split.WORK, **_WORK)
 def learn_unpaired(
     at: Cursor,
     update: int,
@@ -460,5 +457,5 @@ def pair_shared_post(
             place = targets[k] - each * len(windows)
             if not is_cut[place]:
                 is_cut[place] = True
-                _cut(cut[place], trace, windows[place])
+                pick(cut[place], trace, windows[place])
             add_scaled(post[each], cut[place], amounts[k])

@@ -2,37 +2,38 @@
 
 import numpy as np
 
-from simulate.executors.compiled.operations import FAULT, GO, Cursor, operation, share
+from simulate.executors.compiled.operations import FAULT, GO, Cursor, Split, operation, share
 from simulate.jit.memory import row
+from simulate.jit.rows import pick
 from simulate.rules.updates import surprise, traced
 
 
-@operation("n", target="any[n]", source="any[n]")
+@operation(Split.VALUES, target="any[n]", source="any[n]")
 def copy(at: Cursor, target: np.ndarray, source: np.ndarray) -> None:
     for i in range(len(target)):
         target[i] = source[i]
 
 
-@operation("n", target="float32[n]", source="any[n]")
+@operation(Split.VALUES, target="float32[n]", source="any[n]")
 def add(at: Cursor, target: np.ndarray, source: np.ndarray) -> None:
     for i in range(len(target)):
         target[i] += np.float32(source[i])
 
 
-@operation("n", target="float32[n]")
+@operation(Split.VALUES, target="float32[n]")
 def fill(at: Cursor, target: np.ndarray, value: float) -> None:
     for i in range(len(target)):
         target[i] = value
 
 
-@operation("n", target="float32[n]", source="float32[m]", places="int32[n]")
+@operation(Split.WORK, target="float32[n]", source="float32[m]", places="int32[n]")
 def gather(at: Cursor, target: np.ndarray, source: np.ndarray, places: np.ndarray) -> None:
     """A place of -1 gives zero."""
-    for i in range(len(target)):
-        target[i] = source[np.uint32(places[i])] if places[i] >= 0 else np.float32(0)
+    low, high = share(at, len(target))
+    pick(target[low:high], source, places[low:high])
 
 
-@operation("n", values="float32[n]")
+@operation(Split.VALUES, values="float32[n]")
 def check_at_least(at: Cursor, values: np.ndarray, least: float) -> int:
     """A fault if any value is less, or is infinite or NaN."""
     faults = False
@@ -41,25 +42,27 @@ def check_at_least(at: Cursor, values: np.ndarray, least: float) -> int:
     return FAULT if faults else GO
 
 
-@operation("n", total="float32[n]", values="float32[n]", closed="float32[n]")
+@operation(Split.VALUES, total="float32[n]", values="float32[n]", closed="float32[n]")
 def add_unless(at: Cursor, total: np.ndarray, values: np.ndarray, closed: np.ndarray) -> None:
     for i in range(len(total)):
         total[i] += np.float32(not closed[i] > 0) * values[i]
 
 
-@operation("n", counts="float32[n]", spikes="float32[n]")
+@operation(Split.VALUES, counts="float32[n]", spikes="float32[n]")
 def count(at: Cursor, counts: np.ndarray, spikes: np.ndarray) -> None:
     for i in range(len(counts)):
         counts[i] += np.float32(spikes[i] != 0)
 
 
-@operation("n", spikes="float32[n]", chosen="bool[n]")
+@operation(Split.VALUES, spikes="float32[n]", chosen="bool[n]")
 def force(at: Cursor, spikes: np.ndarray, chosen: np.ndarray, value: float) -> None:
     for i in range(len(spikes)):
         spikes[i] = value if chosen[i] else spikes[i]
 
 
-@operation("n", x="float32[n]", spikes="float32[n]", decay="float32[n]", scale="float32[n]")
+@operation(
+    Split.VALUES, x="float32[n]", spikes="float32[n]", decay="float32[n]", scale="float32[n]"
+)
 def trace(
     at: Cursor,
     x: np.ndarray,
@@ -72,7 +75,7 @@ def trace(
         x[i] = traced(x[i], spikes[i], decay[i], scale[i], additive != 0)
 
 
-@operation("n", result="float32[n]", spikes="float32[n]", chance="float32[n]")
+@operation(Split.VALUES, result="float32[n]", spikes="float32[n]", chance="float32[n]")
 def surprises(
     at: Cursor, result: np.ndarray, spikes: np.ndarray, chance: np.ndarray, bias: float
 ) -> None:
@@ -96,7 +99,7 @@ def add_weighed(at: Cursor, total: np.ndarray, history: np.ndarray, kernel: np.n
             total[i] += kernel[step] * history[step, i]
 
 
-@operation(True, totals="float32[n]", values="float32[members*, n]")
+@operation(Split.WORK, totals="float32[n]", values="float32[members*, n]")
 def sum_sizes(at: Cursor, totals: np.ndarray, values: np.ndarray) -> None:
     """Over the group. It is zero just where no sample has a spike."""
     low, high = share(at, len(totals))
@@ -108,7 +111,7 @@ def sum_sizes(at: Cursor, totals: np.ndarray, values: np.ndarray) -> None:
             total[i] += abs(own[i])
 
 
-@operation(True, values="float32[members*, n]", totals="float32[n]", scale="float32[n]")
+@operation(Split.WORK, values="float32[members*, n]", totals="float32[n]", scale="float32[n]")
 def add_to_all(at: Cursor, values: np.ndarray, totals: np.ndarray, scale: np.ndarray) -> None:
     """Add `scale` times the first member's `totals` to every member's copy of one variable."""
     low, high = share(at, len(totals))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simulate.executors.compiled.operations import Cursor, operation, share
+from simulate.executors.compiled.operations import Cursor, Split, operation, share
 from simulate.jit import compiled
 from simulate.jit.events import listed
 from simulate.jit.lanes import padded
@@ -12,7 +12,7 @@ _AHEAD = 2  # spikes, whose synapses are fetched while earlier ones are added
 
 
 @operation(
-    True,
+    Split.NEURONS,
     sums="float32[room]",
     active="event[m + 1]",
     starts="int64[m, bands + 1]",
@@ -52,7 +52,7 @@ def spread(
             sums[place - room if place >= room else place] += amount * weight
 
 
-@operation(True, total="float32[n]", ring="float32[slots, kinds, n]")
+@operation(Split.NEURONS, total="float32[n]", ring="float32[slots, kinds, n]")
 def arrive(at: Cursor, total: np.ndarray, ring: np.ndarray, kind: int, sign: float) -> None:
     """Move what is due at this step out of the ring."""
     low, high = share(at, len(total))
@@ -68,7 +68,7 @@ def find_starts(
 ) -> np.ndarray:
     """For each source, where its synapses into each band start, and where they end.
 
-    It is empty if the synapses are not in order.
+    It is empty if the synapses are not in order, or if a pair has two.
     """
     band_size = padded(-(-shape[1] // bands))
     starts, entry = np.empty((shape[0], bands + 1), np.int64), 0
@@ -79,7 +79,7 @@ def find_starts(
             while (
                 entry < len(sources) and sources[entry] == source and low <= targets[entry] < high
             ):
-                entry += 1
+                low, entry = targets[entry] + 1, entry + 1
         starts[source, bands] = entry
     return starts if entry == len(sources) else starts[:0]
 

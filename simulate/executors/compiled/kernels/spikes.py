@@ -3,7 +3,15 @@
 import numpy as np
 
 from simulate.executors.compiled.loops import NEURON, SPIKES
-from simulate.executors.compiled.operations import GO, STOP, Cursor, operation, perform, share
+from simulate.executors.compiled.operations import (
+    GO,
+    STOP,
+    Cursor,
+    Split,
+    operation,
+    perform,
+    share,
+)
 from simulate.jit.events import find_events, listed
 from simulate.jit.lanes import padded
 from simulate.jit.memory import as_bits
@@ -55,10 +63,12 @@ def list_sifted(
         columns[k] = neurons[columns[k]]
 
 
-@operation(True, active="event[n + 1]", spikes="float32[n]", pieces="int64[parts, 8]")
+@operation(Split.NEURONS, active="event[n + 1]", spikes="float32[n]", pieces="int64[parts, 8]")
 def list_pieces(at: Cursor, active: np.ndarray, spikes: np.ndarray, pieces: np.ndarray) -> None:
     """`list_events` shared among threads. `join_pieces` must follow."""
     low, high = share(at, len(spikes))
+    if at.parts == 1:
+        pieces[1:, 1] = 0
     pieces[at.part, 0], pieces[at.part, 1] = low, find_events(active[1 + low :], spikes, low, high)
 
 

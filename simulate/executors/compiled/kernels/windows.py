@@ -5,18 +5,26 @@ from typing import Any
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from simulate.executors.compiled.operations import Cursor, operation, share
+from simulate.executors.compiled.operations import Cursor, Split, operation, share
 from simulate.jit import inlined
 from simulate.jit.events import active_bits, listed
-from simulate.jit.lanes import NARROW, WIDE, add_pieces, add_transposed, zeros
-from simulate.jit.rows import sum_rows
+from simulate.jit.lanes import (
+    NARROW,
+    WIDE,
+    add_pieces,
+    add_transposed,
+    multiply_add,
+    take,
+    width,
+    zeros,
+)
 
 TILES = 4, 8, 9
 """How many vectors of `NARROW` sums `convolve` can keep in registers."""
-_SMALL, _MIDDLE, _LARGE = (NARROW * vectors for vectors in TILES)
+_SMALL, _MIDDLE = NARROW * TILES[0], NARROW * TILES[1]
 
 
-@operation(True, lists="event[places, channels + 1]", spikes="float32[channels, places]")
+@operation(Split.WORK, lists="event[places, channels + 1]", spikes="float32[channels, places]")
 def list_by_place(at: Cursor, lists: np.ndarray, spikes: np.ndarray) -> None:
     """For each place of the plane, the channels that are active there."""
     low, high = share(at, len(lists))
@@ -36,7 +44,7 @@ def list_by_place(at: Cursor, lists: np.ndarray, spikes: np.ndarray) -> None:
 
 
 @operation(
-    True,
+    Split.WORK,
     current="float32[filters, area]",
     lists="event[places, channels + 1]",
     phases="uint32[places]",
@@ -64,28 +72,35 @@ def convolve(
     for band in range(len(weights) * at.part // at.parts, len(weights) * (at.part + 1) // at.parts):
         work = lists, phases, starts, weights[band], flat
         if weights.shape[4] == _SMALL:
-            _spread_places(zeros(_SMALL), work)
+            _spread_places(zeros(_SMALL), False, work)
         elif weights.shape[4] == _MIDDLE:
-            _spread_places(zeros(_MIDDLE), work)
+            _spread_places(zeros(_MIDDLE), False, work)
         else:
-            _spread_places(zeros(_LARGE), work)
+            _spread_places(zeros(_MIDDLE), True, work)
         add_transposed(current[band * depth : (band + 1) * depth], by_place)
         flat[:] = 0
 
 
 @inlined
-def _spread_places(empty: Any, work: Any) -> None:
+def _spread_places(empty: Any, one_more: bool, work: Any) -> None:
+    """LLVM keeps lanes in registers only by powers of two, so a ninth vector is `one_more`."""
     lists, phases, starts, weights, sums = work
     for place in range(len(lists)):
-        if lists[place, 0].neuron:
-            channels, amounts = listed(lists[place])
-            for each in range(starts.shape[1]):
-                tile = sum_rows(empty, None, 0, (weights[phases[place], each], channels, amounts))
-                add_pieces(tile, sums, starts[place, each])
+        count = np.uint64(lists[place, 0].neuron)
+        for each in range(starts.shape[1] if count else 0):
+            tile, extra, kernel = empty, zeros(NARROW), weights[phases[place], each]
+            for k in range(np.uint64(1), count + np.uint64(1)):
+                own, amount = kernel[lists[place, k].neuron], lists[place, k].amount
+                tile = multiply_add(amount, take(tile, own, 0, None), tile)
+                if one_more:
+                    extra = multiply_add(amount, take(extra, own, width(tile), None), extra)
+            add_pieces(tile, sums, starts[place, each])
+            if one_more:
+                add_pieces(extra, sums, starts[place, each, width(tile) // NARROW :])
 
 
 @operation(
-    True,
+    Split.WORK,
     current="float32[filters, area]",
     active="event[m + 1]",
     starts="int64[places + 1]",
@@ -121,7 +136,7 @@ def scatter(
 
 
 @operation(
-    True,
+    Split.WORK,
     current="float32[channels, area]",
     spikes="float32[channels, places]",
     rates="float32[channels, places]",
