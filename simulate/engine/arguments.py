@@ -17,11 +17,12 @@ _READ_BY_VALUE = "masks", "a_plus", "a_minus", "reward"
 def signature(request: Request) -> list[Any]:
     """Equal for requests that differ only in the values of their series and of a single reward."""
     inputs, steps, one_step, options = request
-    if not isinstance(inputs, dict) or not all(map(torch.is_tensor, inputs.values())):
-        raise TypeError("inputs must be a dict from layers' names to tensors")
     key: list[Any] = [steps, one_step]
-    for name, x in inputs.items():
-        key += name, _layout(x), steps > 1 and is_steady(x, steps)
+    try:
+        for name, x in inputs.items():
+            key += name, _layout(x), steps > 1 and is_steady(x, steps)
+    except AttributeError:
+        raise TypeError("inputs must be a dict from layers' names to tensors") from None
     for option, given in options.items():
         if option in SERIES:
             key += option, [(name, _layout(x)) for name, x in given.items() if x is not None]

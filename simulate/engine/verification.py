@@ -127,7 +127,7 @@ def verify(
 
 def copied(network: Network) -> Network:
     """A deep copy, also of sparse weights and of closures, which `copy.deepcopy` gets wrong."""
-    sparse = [x for x in network.parameters() if x.is_sparse]
+    sparse = [x for x in _weights(network) if x.is_sparse and isinstance(x, torch.nn.Parameter)]
     memo: dict[int, Any] = {
         id(x): torch.nn.Parameter(x.detach().clone(), x.requires_grad) for x in sparse
     }

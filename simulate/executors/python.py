@@ -62,8 +62,7 @@ class Performer:
     def _input(self, name: str) -> torch.Tensor:
         if name not in self._inputs:
             self._inputs[name] = x = in_time(self._request.inputs[name])
-            used = x[: 1 if x.stride(0) == 0 else self._request.steps] if not x.is_sparse else None
-            if used is not None and used.is_floating_point() and not used.isfinite().all():
+            if x.is_floating_point() and not x.is_sparse and not _is_finite(x, self._request.steps):
                 raise ValueError(f"the input to layer {name!r} holds NaN or infinity")
         return self._inputs[name]
 
@@ -73,9 +72,13 @@ class Performer:
 
     def _learn(self, key: Key) -> None:
         options: dict[str, Any] = dict(self._options)
-        for name in _FOR_EACH_CONNECTION:
+        for name in _FOR_EACH_CONNECTION if self._request.options else ():
             given = self._request.options.get(name)
             if given is not None and (not isinstance(given, dict) or key in given):
                 options[name] = given[key] if isinstance(given, dict) else given
         mask = options.get("masks", {}).get(key)
         self._network.connections[key].update(mask=mask, learning=self._network.learning, **options)
+
+
+def _is_finite(x: torch.Tensor, steps: int) -> bool:
+    return bool(x[: 1 if x.stride(0) == 0 else steps].isfinite().all())

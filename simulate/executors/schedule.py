@@ -109,11 +109,13 @@ def run_stages(
     network: Network, request: Request, stages: list[Stage], graph: Graph | None
 ) -> None:
     """Once a part's own code has changed what the sessions rely on, all runs in Python."""
-    performer, order = Performer(network, request), actions(network, request.one_step)
+    performer = Performer(network, request)
     holds = graph is not None
     for step in range(request.steps):
         currents: Currents = {}
-        for stretch, session in stages if holds else [Stage(order, None)]:
+        if not holds:
+            stages = [Stage(actions(network, request.one_step), None)]
+        for stretch, session in stages:
             if session and graph:
                 holds = holds and graph.watch.holds() and session.bind(request, currents)
             if session and holds:

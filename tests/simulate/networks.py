@@ -137,7 +137,7 @@ class Twins:
         self.spikes = 0
 
     def run(self, inputs, time, tolerance=0.0, unknown=None, **options):
-        """All must be compiled, unless a warning is to match the pattern `unknown`."""
+        """All must be compiled, unless a warning is to match `unknown`, or that is `...`."""
         with torch.random.fork_rng():
             self.stock.run({name: x.clone() for name, x in inputs.items()}, time, **options)
             draws = torch.get_rng_state()
@@ -145,7 +145,8 @@ class Twins:
             warnings.simplefilter("always")
             self.fast.run(inputs, time, **options)
         told = [str(x.message) for x in caught if x.category is simulate.FallbackWarning]
-        assert len(told) == bool(unknown) and all(re.search(unknown, x) for x in told), told
+        if unknown is not ...:
+            assert len(told) == bool(unknown) and all(re.search(unknown, x) for x in told), told
         assert time == 0 or unknown is not None or self.fast._programs["run"][0][-1].whole
         assert torch.equal(draws, torch.get_rng_state())
 
