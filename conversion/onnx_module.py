@@ -95,7 +95,7 @@ class OnnxModule(nn.Module):
             return [_OPS[kind](*(x if x is None else _tensor(x) for x in arguments), **attributes)]
         if any(map(torch.is_tensor, arguments[1:])):
             raise ValueError(f"its {kind!r} has settings that depend on the input")
-        numbers = [x if x is None else x.tolist() for x in arguments[1:]]
+        numbers: list[Any] = [x if x is None else x.tolist() for x in arguments[1:]]
         if kind == "Split":
             return _split(arguments[0], *numbers, **{"num_outputs": len(node.output)} | attributes)
         return [_OPS[kind](arguments[0], *numbers, **attributes)]

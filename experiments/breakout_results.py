@@ -13,15 +13,13 @@ import conversion
 
 _SEED, _UNSEEN_SEED = 0, 1
 _CALIBRATED: list[tuple[int, dict[str, Any]]] = [
-    (200, {}),
-    (0, {"steps": 32}),
-    (0, {"neuron": "if"}),
+    (200, {"steps": 4}),
+    (0, {}),
 ]
 _VARIANTS = {
     "binary": _CALIBRATED,
     "grayscale": [
         *_CALIBRATED,
-        (0, {"steps": 16, "readout": "early-exit"}),
         (50, {"method": "report"}),
         (50, {"method": "report", "readout": "first-spike"}),
     ],

@@ -35,7 +35,7 @@ def resnet(name: str) -> nn.Module:
 def pictures(folder: Path) -> tuple[Tensor, Tensor, Tensor]:
     """Those to calibrate on, the others in a fixed random order, and the others' labels."""
     paths = sorted(folder.glob("*.jpg"))
-    pixels = torch.from_numpy(np.stack([Image.open(path).convert("RGB") for path in paths]))
+    pixels = torch.tensor(np.array([Image.open(path).convert("RGB") for path in paths]))
     images = ((pixels / 255 - torch.tensor(_MEAN)) / torch.tensor(_SPREAD)).permute(0, 3, 1, 2)
     scored = np.random.default_rng(0).permutation(np.flatnonzero(np.arange(len(paths)) % 5))
     labels = torch.tensor([int(path.stem) for path in paths])

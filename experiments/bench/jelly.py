@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 RECIPES = ("local threshold balancing", "channel-wise, half start")
 _BATCH = 20
+_UPDATES = 400  # as in its own example: balancing raises a threshold a little with each batch
 
 
 @torch.no_grad()
@@ -15,10 +16,12 @@ def convert(model: nn.Module, states: Tensor, recipe: str, percentile: float = 9
     """By one of `RECIPES`, or by its default one."""
     from spikingjelly.activation_based import ann2snn
 
-    size = _BATCH if states[0].numel() > 10_000 else len(states)
-    loader = [(batch, None) for batch in states.split(size)]
+    large = states[0].numel() > 10_000
+    loader = [(batch, None) for batch in states.split(_BATCH if large else len(states))]
     if recipe == RECIPES[0]:
-        chosen = ann2snn.LocalThresholdBalancingRecipe(loader)
+        draws = torch.Generator().manual_seed(0)
+        rows = torch.randint(len(states), (_UPDATES, 2 if large else 128), generator=draws)
+        chosen = ann2snn.LocalThresholdBalancingRecipe([(states[k], None) for k in rows])
     else:
         best: dict[str, Any] = dict.fromkeys(
             ("channel_wise", "half_threshold", "pre_spike_maxpool"), recipe == RECIPES[1]
