@@ -10,8 +10,12 @@ FILES = ("decoder.h5", "decoder-scores.h5", "decoder-scores.png")
 _TRIALS = 60
 
 
+def recordings(seed: int = 0) -> "list[nerve.Recording]":
+    return nerve.simulate_cuff(trials=_TRIALS, seed=seed)
+
+
 def windows(seed: int = 0) -> "nerve.Windows":
-    return nerve.extract(nerve.simulate_cuff(trials=_TRIALS, seed=seed))
+    return nerve.extract(recordings(seed))
 
 
 def split(seed: int = 0) -> "tuple[nerve.Windows, nerve.Windows]":

@@ -4,8 +4,9 @@ import sys
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from typer import Argument, Option
 
@@ -13,6 +14,9 @@ import nerve
 from experiments import nerve_demo
 from experiments.cli import nerve_options as options
 from experiments.cli.common import Json, Overwrite, Seed, given, grouped, report
+
+if TYPE_CHECKING:
+    from nerve.hardware.budget import Fitted
 
 DecoderFile = Annotated[
     Path | None,
@@ -25,6 +29,7 @@ Data = Annotated[
 Epochs = Annotated[int | None, Option(min=0, help="Of retraining; by default fitted to the data.")]
 Split = Annotated[Literal["trial", "random"], Option(help="As given to `train`.")]
 _SIMULATED = "This decoder was trained on simulated data, from the cuff model."
+_MOST_CLIPPED = 0.001
 _SEEN = (
     "The decoder may have learnt these test windows, so compare the scores only with each other."
 )
@@ -50,6 +55,14 @@ class _Sets(NamedTuple):
     test: "nerve.Windows"
     unseen: bool = True
     """Whether the decoder is known not to have learnt the test windows."""
+    recordings: "Sequence[nerve.Recording]" = ()
+    """Those that they were cut from, if they did not come ready."""
+
+    def signal(self) -> "nerve.Recording | None":
+        """The first recording that has test windows."""
+        from nerve.hardware.chain.scoring import tested
+
+        return next((recording for recording, _ in tested(self.recordings, self.test)), None)
 
     def f1(self, model: "nerve.Decoder | nerve.Chip") -> float:
         return nerve.score(self.test.labels, model.predict(self.test.values)).macro_f1
@@ -112,10 +125,16 @@ def export(
     data: Data = None,
     *,
     widths: WidthOptions,
-    lanes: Annotated[int, Option(help="Weights that a layer adds in a cycle.")] = 8,
+    fpga: Annotated[
+        Literal["up5k"] | None, Option(help="Place and route it for this FPGA, on an iCEBreaker.")
+    ] = None,
+    cells: Annotated[int | None, Option(min=1, help="The most logic cells of the FPGA.")] = None,
+    lanes: Annotated[
+        int | None, Option(help="Synapses added in a cycle: 8, or in chain.v as few as keep up.")
+    ] = None,
     vectors: Annotated[int, Option(min=1, help="Test windows for the test bench.")] = 8,
     verify: Annotated[
-        bool, Option("--verify", help="Run the test bench and Yosys, and report their counts.")
+        bool, Option("--verify", help="Simulate all that is written, and count its gates.")
     ] = False,
     epochs: Epochs = None,
     split: Split = "trial",
@@ -126,22 +145,36 @@ def export(
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
-    """Write a decoder as Verilog with no multiplier, with its memories and a test bench."""
+    """Write a decoder as Verilog with no multiplier, from raw samples to labels."""
     from nerve.hardware.verilog import folder, tools
 
     asked = given(**vars(widths))
     chosen: dict[str, Any] = {"first_layer": "shift"} | asked
     nerve.hardware.Widths(**chosen)
+    if cells and not fpga:
+        raise ValueError("--cells is a budget on an FPGA; give --fpga up5k too")
     with folder.claim_folder(out, lanes, overwrite=overwrite):
+        if fpga:
+            from nerve.hardware.fpga import check_tools
+
+            check_tools()
         if verify:
-            tools.find_simulator(), tools.find_program("yosys")
+            tools.find_program("verilator") if fpga else tools.find_simulator()
+            tools.find_program("yosys")
         source, sets = _load(decoder, data, split, reading, model, seed)
+        fitted = None
         if isinstance(source, nerve.Chip):
             if asked or epochs:
                 raise ValueError(
                     f"{decoder} is already in integers; leave out the widths and --epochs"
                 )
             chip = source
+        elif sets and fpga:
+            budget: dict[str, Any] = {"cells": cells, "lanes": lanes, "epochs": epochs} | chosen
+            fitted = nerve.hardware.fit_to_fpga(
+                source, sets.train, seed=seed, progress=partial(print, file=sys.stderr), **budget
+            )
+            chip = fitted.build.chip
         elif sets:
             training = sets.train.values, sets.train.labels
             chip = source.quantize(*training, epochs=epochs, seed=seed, **chosen)
@@ -153,19 +186,103 @@ def export(
                 stacklevel=1,
             )
         windows = sets and sets.test.values[:: max(1, len(sets.test) // vectors)][:vectors]
-        values = folder.export(chip, out, windows, lanes=lanes, seed=seed, overwrite=overwrite)
+        build = fitted.build if fitted else None
+        if fpga and not build:
+            build = nerve.hardware.place_and_route(chip, lanes=lanes, cells=cells, seed=seed)
+        signal = sets.signal() if sets else None
+        values = folder.export(
+            chip,
+            out,
+            windows,
+            signal=signal,
+            lanes=lanes,
+            build=build,
+            seed=seed,
+            overwrite=overwrite,
+        )
     memory = {kind: bits / 8000 for kind, bits in values["memory_bits"].items()}
     lines = [
         *[_SIMULATED] * values["simulated"],
         f"{values['nonzero_weights']:,} weights, with a '{chip.widths.first_layer}' first layer,"
         " in {rom:.1f} kB of ROM and {ram:.1f} kB of RAM.".format(**memory),
     ]
-    for more, text in [
-        *([_scores(chip, source, sets)] if sets else []),
-        *([_verified(chip, out)] if verify else []),
-    ]:
+    has_chain = "chain" in values
+    sections = [_scores(chip, source, sets)] if sets else []
+    if sets and signal is not None and has_chain:
+        sections.append(_chain_scores(chip, source, sets, signal))
+    if fitted and fitted.shortage:
+        sections.append(_search(fitted))
+    sections.append(({}, _circuit(values)))
+    if verify:
+        sections.append(_verified(chip, out))
+    if verify and has_chain:
+        sections.append(_verified_chain(out, with_netlist=bool(fpga)))
+    for more, text in sections:
         values, lines = values | more, lines + text
-    report(json, values | {"out": out}, *lines, f"Wrote decoder.v and its test bench to {out}")
+    written = ["decoder.v", "chain.v", "bitstream.bin"][: 1 + has_chain + bool(fpga)]
+    report(json, values | {"out": out}, *lines, f"Wrote {', '.join(written)} and vectors to {out}")
+
+
+def _circuit(values: dict[str, Any]) -> list[str]:
+    if "no_chain" in values:
+        return [f"There is no chain.v: {values['no_chain']}."]
+    lines = ["At 12 MHz a label comes {latency_ms:.3g} ms after its window."]
+    if values["needed_mhz"]:
+        lines.append("The chain needs {needed_mhz:.3g} MHz for real time.")
+    if "fpga" in values:
+        lines.append(
+            "On an iCE40UP5K it takes {cells:,} logic cells, {block_rams} block RAMs,"
+            " {single_port_rams} single-port RAMs and {dsp_blocks} DSP blocks, and reaches"
+            " {fmax_mhz:.3g} MHz. No board has run it."
+        )
+    if values.get("serial_keeps_up") is False:
+        lines.append("The serial port can only replay this signal, slower than it was recorded.")
+    return [line.format(**values) for line in lines]
+
+
+def _search(fitted: "Fitted") -> tuple[dict[str, Any], list[str]]:
+    chip, tried = fitted.build.chip, [each._asdict() for each in fitted.candidates]
+    hidden = [len(layer.biases) for layer in chip.layers[:-1]]
+    return {"search": {"shortage": fitted.shortage, "hidden": hidden, "candidates": tried}}, [
+        f"The decoder did not fit: {fitted.shortage}.",
+        f"Of {len(tried)} smaller ones, the best that fits has hidden={hidden},"
+        f" {chip.widths.bits}-bit weights and {chip.widths.word_bits}-bit voltages."
+        " The scores in floats are those of the original.",
+    ]
+
+
+def _chain_scores(
+    chip: "nerve.Chip",
+    source: "nerve.Decoder | nerve.Chip",
+    sets: _Sets,
+    signal: "nerve.Recording",
+) -> tuple[dict[str, Any], list[str]]:
+    chain = nerve.hardware.Chain(chip)
+    f1, float_f1 = (
+        nerve.hardware.score_on_trials(model, sets.recordings, sets.test).macro_f1
+        for model in (chain, source)
+    )
+    parts = nerve.hardware.count_chain_operations(chain, counts := chain.counts(signal))
+    if (clipped := float(((counts == 2**15 - 1) | (counts == -(2**15))).mean())) > _MOST_CLIPPED:
+        warnings.warn(
+            f"{clipped:.1%} of the samples of {signal.name} are beyond the chain's converter;"
+            " remove their offset or their mains before it",
+            stacklevel=1,
+        )
+    energy = {name: work.with_memory_nj for name, work in parts.items()}
+    values = {"chain_macro_f1": f1, "float_chain_macro_f1": float_f1}
+    return values | {"estimated_chain_nanojoules": energy}, [
+        f"From raw samples, macro F1 is {f1:.3f}, and {float_f1:.3f} through the float chain.",
+        f"The whole chain takes an estimated {energy['total']:,.0f} nJ a window, with its reads.",
+    ]
+
+
+def _verified_chain(out: Path, with_netlist: bool) -> tuple[dict[str, Any], list[str]]:
+    values = {"chain_testbench": nerve.hardware.run_chain(out)}
+    if with_netlist:
+        values["netlist_testbench"] = nerve.hardware.run_netlist(out)
+    which = "chain.v and its netlist equal" if with_netlist else "chain.v equals"
+    return values, [f"{which} Python on {values['chain_testbench']['windows']} windows."]
 
 
 def _scores(
@@ -214,7 +331,8 @@ def _load(
         raise ValueError(f"--{next(iter(unused))} does not apply to these data; leave it out")
     if path is None:
         print("Training the demo's decoder on the cuff model...", file=sys.stderr)
-        sets = _Sets(*nerve.split(nerve_demo.windows(seed), split, seed))
+        demo = nerve_demo.recordings(seed)
+        sets = _Sets(*nerve.split(nerve.extract(demo), split, seed), recordings=demo)
         return nerve.fit_decoder(sets.train, seed=seed, progress=sys.stderr.isatty()), sets
 
     from nerve.hardware.sets import recover_sets
@@ -236,4 +354,5 @@ def _load(
             " windows, the scores flatter it",
             stacklevel=1,
         )
-    return decoder, _Sets(train, test, same) if same or data is not None else None
+    recordings = () if isinstance(source, nerve.Windows) else source
+    return decoder, _Sets(train, test, same, recordings) if same or data is not None else None

@@ -2,8 +2,8 @@
 
 Spiking and convolutional networks are counted alike. A synapse works only when its input and its
 weight are not zero, and then it reads that weight from SRAM. Every input is read once, and every
-neuron's update reads its bias and any voltage. Writes, control, leakage and a decoder's front end
-are left out.
+neuron's update reads its bias and any voltage. Writes, control and leakage are left out. Only
+`count_chain_operations` counts what comes before and after the network.
 """
 
 from typing import NamedTuple
@@ -16,6 +16,9 @@ from torch import nn
 import simulate
 from nerve.decoder.chain import parameters_of
 from nerve.decoder.estimator import Decoder
+from nerve.hardware.chain.bandpass import SAMPLE_BITS
+from nerve.hardware.chain.events import RECIPROCAL_TERMS
+from nerve.hardware.chain.model import Chain
 from nerve.hardware.chip import Chip
 from nerve.signals.front_ends import as_windows
 
@@ -23,6 +26,8 @@ from nerve.signals.front_ends import as_windows
 _ADD, _MULTIPLY = {"integer": 0.1, "float": 0.9}, {"integer": 3.1, "float": 3.7}
 _SRAM_READ, _WORD = 5.0, 32
 _CNN_BATCH = 16
+_JUDGING_ADDS = 14  # a frame's median (4), threshold (3) and artefact limits (7)
+_FEATURE_ADDS = 6  # its log (2), ratio, centre, shift and limit
 
 
 class Operations(NamedTuple):
@@ -52,12 +57,50 @@ def count_operations(model: Chip | Decoder | nn.Module, windows: ArrayLike) -> O
     if isinstance(model, nn.Module):
         numbers, totals = "float", _module(model, as_windows(windows))
     elif isinstance(model, Chip):
-        numbers, totals = "integer", _chip(model, windows)
+        numbers, totals = "integer", _chip(model, model.samples(windows))
     elif isinstance(model, Decoder) and model.options_["neuron"] == "algorithm1":
         numbers, totals = "float", _decoder(model, windows)
     else:
         raise ValueError("give a chip, a decoder with the paper's neuron, or a CNN's `module_`")
     return Operations(numbers, *(total / len(windows) for total in totals))
+
+
+def count_chain_operations(chain: Chain, counts: np.ndarray) -> dict[str, Operations]:
+    """Each part's work on a signal, divided by the windows found in it. "total" is their sum.
+
+    Args:
+        chain: The whole integer chain.
+        counts: A continuous signal, from `chain.counts`.
+    """
+    network, windows = np.zeros(3), 0
+    for centres, inputs in chain.inputs(counts):
+        network, windows = network + _chip(chain.chip, inputs), windows + len(centres)
+    if not windows:
+        raise ValueError("the signal holds no window; give a longer one")
+    samples, frames = counts.size / windows, len(counts) / windows
+    parts: dict[str, tuple[float, float]] = {}  # adds, and bits read
+    if bandpass := chain.bandpass:
+        taps, states = sum(map(len, bandpass.sections)), 2 * len(bandpass.sections)
+        parts["filter"] = samples * taps, samples * states * bandpass.word_bits
+    if chain.rings >= 3:
+        parts["reference"] = samples * (1 + 2 / chain.rings), samples * SAMPLE_BITS
+    if detector := chain.detector:
+        # A sample joins its ring and is compared with the peak. Only scans that end in an event
+        # are counted.
+        adds = 3 * samples + frames * (chain.rings + _JUDGING_ADDS) + 2 * detector.history
+        words = frames * (chain.rings + 2) + 2 * detector.history
+        parts["detection"] = adds, words * SAMPLE_BITS
+        values = chain.length * chain.channels
+        parts["scaling"] = values * (RECIPROCAL_TERMS + 2), values * SAMPLE_BITS
+    else:
+        features = chain.chip.input_shape[1]
+        terms = (chain.length - 1) * features
+        parts["amplitudes"] = 3 * terms + _FEATURE_ADDS * features, 2 * terms * SAMPLE_BITS
+    classes = len(chain.chip.classes_)
+    parts["network"] = network[0] / windows, network[2] / windows
+    parts["vote"] = 2 * classes * chain.voters, classes * chain.voters * (classes - 1).bit_length()
+    parts["total"] = sum(x for x, _ in parts.values()), sum(x for _, x in parts.values())
+    return {name: Operations("integer", float(a), 0, float(b)) for name, (a, b) in parts.items()}
 
 
 class _Activity(NamedTuple):
@@ -92,8 +135,8 @@ def _decoder(decoder: Decoder, windows: np.ndarray) -> tuple[float, float, float
     return seen.adds, seen.synapses[0] + seen.updates, _WORD * words  # the leak is a product
 
 
-def _chip(chip: Chip, windows: np.ndarray) -> tuple[float, float, float]:
-    seen, widths = _activity(chip, samples := chip.samples(windows)), chip.widths
+def _chip(chip: Chip, samples: np.ndarray) -> tuple[float, float, float]:
+    seen, widths = _activity(chip, samples), chip.widths
     first = {widths.first_layer: seen.synapses[0]}
     bits = sum(count * widths.code_bits(k) for k, count in enumerate(seen.synapses))
     bits += 2 * seen.updates * widths.word_bits + samples.size * widths.sample_bits

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from simulate.jit import compiled
 
-_MAD_OF_UNIT_NOISE = 0.6745
-_CONTACT_ARTEFACT = 10
+MAD_OF_UNIT_NOISE = 0.6745
+CONTACT_ARTEFACT = 10
 """One contact may reach this many times the limit on the middle ring's mean."""
 
 
@@ -65,7 +65,7 @@ def delay_and_add(ring_means: ArrayLike, delay: float) -> np.ndarray:
 
 def noise_level(summed: ArrayLike) -> float:
     """The noise's standard deviation, from `median(|x|)`, which sparse events hardly move."""
-    return float(np.median(np.abs(summed))) / _MAD_OF_UNIT_NOISE
+    return float(np.median(np.abs(summed))) / MAD_OF_UNIT_NOISE
 
 
 def find_events(summed: ArrayLike, threshold: ArrayLike, spacing: int = 90) -> np.ndarray:
@@ -103,7 +103,7 @@ def find_artefacts(windows: np.ndarray, rings: int = 7, limit: ArrayLike = 15) -
     count, length, contacts = windows.shape
     middle = ring_average(windows.reshape(-1, contacts), rings)[:, rings // 2]
     on_ring = np.abs(middle).reshape(count, length).max(axis=1) > limit
-    return on_ring | (_peaks(windows) > _CONTACT_ARTEFACT * np.asarray(limit))
+    return on_ring | (_peaks(windows) > CONTACT_ARTEFACT * np.asarray(limit))
 
 
 def normalize(windows: np.ndarray) -> np.ndarray:

@@ -81,14 +81,20 @@ def memory_bits(chip: Chip, lanes: int = LANES) -> dict[str, int]:
     }
 
 
+def weight_codes(layer: Layer, k: int, widths: Widths) -> np.ndarray:
+    """The bits that stand for each weight of layer `k`."""
+    code_bits = widths.code_bits(k)
+    if not widths.shifts(k):
+        return layer.weights % 2**code_bits
+    places = np.searchsorted(widths.levels(k), abs(layer.weights))
+    return places + (layer.weights < 0) * 2 ** (code_bits - 1)  # a sign above the place
+
+
 def _layout(layer: Layer, k: int, widths: Widths, lanes: int, inputs: tuple[int, int]) -> Layout:
     (sources, neurons), code_bits = layer.weights.shape, widths.code_bits(k)
     lanes = min(lanes, 2 ** (neurons - 1).bit_length())
     slots = -(-neurons // lanes)
-    codes = layer.weights % 2**code_bits
-    if widths.shifts(k):  # a sign above the place in `levels`
-        places = np.searchsorted(widths.levels(k), abs(layer.weights))
-        codes = places + (layer.weights < 0) * 2 ** (code_bits - 1)
+    codes = weight_codes(layer, k, widths)
     codes = np.pad(codes, [(0, 0), (0, slots * lanes - neurons)]).reshape(sources, slots, lanes)
 
     order = np.argsort(codes == 0, axis=1, kind="stable")

@@ -104,7 +104,7 @@ def testbench_files(chip: Chip, windows: np.ndarray | None, seed: int) -> dict[s
     swings = [np.concatenate([a[: steps // 2], b[steps // 2 :]]) for a, b in (held, held[::-1])]
     samples = np.concatenate([samples, held, swings], dtype=np.float32)
 
-    spikes, saturations = _respond(chip, samples)
+    spikes, saturations = respond(chip, samples)
     classes = spikes.shape[2]
     sizes = {"sample_bits": chip.widths.sample_bits, "label_bits": (classes - 1).bit_length()}
     bench = _TESTBENCH.format(
@@ -122,7 +122,7 @@ def testbench_files(chip: Chip, windows: np.ndarray | None, seed: int) -> dict[s
     }
 
 
-def _respond(chip: Chip, samples: np.ndarray) -> tuple[np.ndarray, int]:
+def respond(chip: Chip, samples: np.ndarray) -> tuple[np.ndarray, int]:
     """Output spikes as (windows, time, classes), and all saturations, from a network at rest."""
     parameters = [values.numpy() for values in parameters_of(chip.network)]
     network = simulate.accelerate(network_of(parameters, chip.shifts, chip.widths))
