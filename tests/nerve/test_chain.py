@@ -67,7 +67,7 @@ def emg_windows(channels=3, band=None, rate=200, rings=1):
 
 
 def emg_decoder(windows, hidden=(5,)):
-    return nerve.fit_decoder(windows, front_end="amplitudes", hidden=hidden, epochs=30)
+    return nerve.fit_decoder(windows, front_end="amplitudes", hidden=hidden, epochs=30, learning_rate=0.03)
 
 
 @pytest.fixture(scope="module")
@@ -161,6 +161,7 @@ def test_seconds_of_a_cuff_in_verilator(tmp_path):
     assert not ((found > 30_000) & (found < 30_200)).any()
 
 
+@pytest.mark.slow
 def test_the_serial_port_carries_samples_and_labels(chip, tmp_path):
     hardware.export(chip, tmp_path, np.zeros((1, 10, 3)), lanes=8)
     (tmp_path / "board.v").write_text(verilog_of(Board(3), "board"))
@@ -172,6 +173,7 @@ def test_the_serial_port_carries_samples_and_labels(chip, tmp_path):
     assert re.findall(r"byte (\w+)", output) == replies
 
 
+@pytest.mark.slow
 def test_a_budget_takes_the_best_that_fits_or_names_what_is_short(monkeypatch):
     def place(chip, *, lanes, cells, seed):
         if (needed := 10 * len(chip.layers[0].biases) + chip.widths.bits) > cells:
