@@ -67,7 +67,9 @@ def emg_windows(channels=3, band=None, rate=200, rings=1):
 
 
 def emg_decoder(windows, hidden=(5,)):
-    return nerve.fit_decoder(windows, front_end="amplitudes", hidden=hidden, epochs=30, learning_rate=0.03)
+    return nerve.fit_decoder(
+        windows, front_end="amplitudes", hidden=hidden, epochs=30, learning_rate=0.03
+    )
 
 
 @pytest.fixture(scope="module")

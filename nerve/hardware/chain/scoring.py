@@ -23,7 +23,8 @@ def score_on_trials(
         recordings: Those that `test` was cut from.
         test: Its windows mark the trials, and give their classes.
     """
-    truth, said = [], []
+    truth: list[str] = []
+    said: list[str] = []
     for recording, own in tested(recordings, test):
         if isinstance(model, Chain):
             outputs = model.run(model.counts(recording))
