@@ -21,7 +21,9 @@ from simulate.graph.parts import (
     SharedPairs,
     Unknown,
 )
+from simulate.jit.events import EVENT
 
+_FEW_SAMPLES = 8
 _ROOM = 1024  # synapses that are handed to a rule's loop at a time, at least
 
 
@@ -154,7 +156,16 @@ class Learner:
 
     def _add_dense(self, source: _Signals, target: _Signals) -> None:
         program, space = self.program, self.space
-        marked_rows, marked_columns = (self._recent(end.spikes) for end in (source, target))
+        (by_source, source_totals), (by_target, target_totals) = map(
+            self._members, (source, target)
+        )
+        marked_rows, marked_columns = self._recent(source_totals), self._recent(target_totals)
+        is_small = program.batch <= _FEW_SAMPLES  # in a large batch nearly every source has a trace
+        traced = (
+            space.group_totals(source.traces)
+            if is_small
+            else space.constant(1.0, source.traces.shape)
+        )
         is_plain = marked_columns is target.spikes
         columns = target.events if is_plain else space.list_events(marked_columns, once=True)
         if self.restless:
@@ -163,8 +174,8 @@ class Learner:
             STEP,
             plasticity.learn_dense,
             *self._work(max(2 * len(source.spikes), len(target.spikes))),
-            *(source.spikes, source.traces, target.spikes, target.traces, target.events),
-            *(marked_rows, space.group_totals(source.traces), columns),
+            *(source.spikes, source.traces, target.spikes, target.traces),
+            *(by_source, by_target, marked_rows, traced, columns),
             *(program.scratch(len(marked_rows), dtype=np.bool_), self.drifts, self.one_by_one),
             cost=self._cost(1 if self.drifts or program.steps == 1 else 0.05),
         )
@@ -180,17 +191,27 @@ class Learner:
                 program.hold(windows.int().contiguous()),
                 program.scratch(2 * program.threads * size),
             ),
-            *(self._recent(target.spikes), self._recent(source.spikes)),
+            *(self._recent(self.space.group_totals(end.spikes)) for end in (target, source)),
             *(self.drifts, self.one_by_one),
             cost=self._cost(0.5),
         )
 
-    def _recent(self, fired: Array) -> Array:
+    def _members(self, end: _Signals) -> tuple[Array, Array]:
+        """For each neuron, the samples in which it spikes, and a row that is zero if none."""
+        program, size = self.program, len(end.spikes)
+        lists = program.hold(np.zeros((size, program.batch + 1), EVENT))
+        if program.batch == 1:
+            return lists, end.spikes
+        program.add(
+            STEP, plasticity.list_members, lists, totals := program.scratch(size), end.events
+        )
+        return lists, totals
+
+    def _recent(self, totals: Array) -> Array:
         """A row that is not zero for the neurons whose synapses may change."""
-        totals = self.space.group_totals(fired)
         if not self.learning.rule.lingers:
             return totals
-        recent, steps = self.program.scratch(len(fired)), self.learning.rule.lingers + 1
+        recent, steps = self.program.scratch(len(totals)), self.learning.rule.lingers + 1
         self.program.add(STEP, plasticity.mark_recent, recent, totals, steps, once=True)
         return recent
 

@@ -13,7 +13,7 @@ from simulate.jit import inlined
 from simulate.jit.events import listed
 from simulate.jit.lanes import add_transposed
 from simulate.jit.memory import row
-from simulate.jit.rows import add_scaled, fetch_ahead, pick
+from simulate.jit.rows import add_rows, add_scaled, fetch_ahead, pick
 
 _WORK = {
     "update": "operation",
@@ -54,7 +54,8 @@ def mark_recent(at: Cursor, recent: np.ndarray, totals: np.ndarray, steps: float
     Split.WORK,
     **_WORK,
     **_ENDS,
-    target_events="event[members*, n + 1]",
+    by_source="event[m, batch + 1]",
+    by_target="event[n, batch + 1]",
     rows="float32[m]",
     traced="float32[m]",
     columns="event[n + 1]",
@@ -71,7 +72,8 @@ def learn_dense(
     source_traces: np.ndarray,
     target_spikes: np.ndarray,
     target_traces: np.ndarray,
-    target_events: np.ndarray,
+    by_source: np.ndarray,
+    by_target: np.ndarray,
     rows: np.ndarray,
     traced: np.ndarray,
     columns: np.ndarray,
@@ -83,13 +85,18 @@ def learn_dense(
 
     A row is `moving` at a run's first step, since a norm or the user may have left it out of
     bounds. If the rule `drifts` without spikes, it stays so until a step changes nothing in it.
-    With `one_by_one` each sample has a turn. A buffer must hold a row, and two columns.
+    With `one_by_one` each sample has a turn. If not, a batch needs the lists of `list_members`.
+    A buffer must hold a row, and two columns.
     """
     size, marked, request = target_spikes.shape[1], listed(columns)[0], requests[at.part]
     by_rows = drifts or len(marked) * _COLUMN_COST > size
     pre, post, numbers = pres[at.part], posts[at.part], synapses[at.part]
     low, high = len(rows) * at.part // at.parts, len(rows) * (at.part + 1) // at.parts
     turns, status = at.members if one_by_one else 1, GO
+    spikes = 0
+    for j in marked:
+        spikes += by_target[j, 0].neuron
+    is_busy = spikes * _COLUMN_COST > size * at.members
     for turn in range(turns):
         _begin(request, turn, turns)
         members = (turn, turn + 1) if one_by_one else (0, at.members)
@@ -107,10 +114,14 @@ def learn_dense(
                 request.pre, request.post = source_spikes[turn, i], source_traces[turn, i]
                 status &= _apply(at, update, request, i * size, size)
             else:
-                _add_products(pre[:size], source_spikes, i, target_traces, members)
-                _add_events(post[:size], source_traces, i, target_spikes, target_events)
+                pre[:size] = 0
+                add_rows(pre[:size], target_traces, *listed(by_source[i]))
+                if is_busy:
+                    post[:size] = 0
+                    _add_products(post[:size], source_traces, i, target_spikes, members)
+                for j in marked[: 0 if is_busy else len(marked)]:
+                    post[j] = _paired(by_target[j], source_traces, i)
                 status &= _apply(at, update, request, i * size, size)
-                pre[:size], post[:size] = 0, 0
             if drifts:  # with turns, the state of any one sample may still be changing
                 moving[i] = request.changed or crossed or rows[i] != 0 or turns > 1
         if others:
@@ -176,18 +187,26 @@ def _add_products(
 
 
 @inlined
-def _add_events(
-    total: np.ndarray, traces: np.ndarray, source: int, spikes: np.ndarray, events: np.ndarray
-) -> None:
-    """`_add_products` of all members' spikes, from their lists where those are short."""
-    for member in range(len(events)):
-        count = events[member, 0].neuron
-        if count * _COLUMN_COST > len(total):
-            _add_products(total, traces, source, spikes, (member, member + 1))
-        elif count:
-            trace, (targets, amounts) = traces[member, source], listed(row(events, member))
-            for k in range(len(targets)):
-                total[targets[k]] += trace * amounts[k]
+def _paired(members: np.ndarray, traces: np.ndarray, source: int) -> np.float32:
+    """The sum of a target's spikes, listed by member, times that member's trace of a source."""
+    total = np.float32(0)
+    for k in range(1, members[0].neuron + 1):
+        total += traces[members[k].neuron, source] * members[k].amount
+    return total
+
+
+@operation(lists="event[n, batch + 1]", totals="float32[n]", events="event[members*, n + 1]")
+def list_members(at: Cursor, lists: np.ndarray, totals: np.ndarray, events: np.ndarray) -> None:
+    """For each neuron, list and count the members in which it spikes."""
+    for neuron in range(len(lists)):
+        if totals[neuron]:
+            lists[neuron, 0].neuron, totals[neuron] = 0, 0
+    for member in range(at.members):
+        neurons, amounts = listed(row(events, member))
+        for k in range(len(neurons)):
+            own = lists[neurons[k]]
+            own[0].neuron = count = own[0].neuron + np.uint32(1)
+            own[count].neuron, own[count].amount, totals[neurons[k]] = member, amounts[k], count
 
 
 @operation(
