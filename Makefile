@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
+# A process for each core, and so one thread for each process.
+PYTEST = OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 .PHONY: demo test slow manual lint bench install
 
@@ -7,13 +9,13 @@ demo: install
 	$(BIN)/ranvier demo
 
 test: install
-	$(BIN)/pytest -m "not slow"
+	$(PYTEST) -m "not slow"
 
 slow: install
-	$(BIN)/pytest -m slow
+	$(PYTEST) -m slow
 
 manual: install
-	$(BIN)/pytest tests/manual.py
+	$(PYTEST) --dist load tests/manual.py
 
 lint: install
 	$(BIN)/ruff check .
