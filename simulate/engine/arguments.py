@@ -1,6 +1,7 @@
 """Checks the arguments of `Network.run`, and says which runs can share a program."""
 
 import warnings
+from numbers import Real
 from typing import Any
 
 import torch
@@ -39,7 +40,7 @@ def _identity(given: Any) -> Any:
     """A graph keeps the tensors that it has read, so no other can take their ids."""
     if isinstance(given, dict):
         return [(key, _identity(value)) for key, value in given.items()]
-    return ("value", given) if isinstance(given, int | float | None) else id(given)
+    return ("value", given) if isinstance(given, Real | None) else id(given)
 
 
 def fit_batch(network: Network, request: Request) -> None:

@@ -11,6 +11,7 @@ from simulate.graph.watch import Watch
 
 _EXACT = torch.float32, torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64
 """The types that leave a computation with float32 in float32."""
+_HOMES = "_buffers", "_parameters", "_modules"
 
 
 class Attributes:
@@ -23,7 +24,7 @@ class Attributes:
         if hasattr(getattr(type(self.owner), name, None), "__get__"):
             raise Unknown(f"its {name} is computed by a property")
         own = vars(self.owner)
-        for kind in () if name in own else ("_buffers", "_parameters", "_modules"):
+        for kind in () if name in own else _HOMES:
             if name in own.get(kind, ()):
                 return own[kind]
         return own
@@ -31,7 +32,13 @@ class Attributes:
     def get(self, name: str) -> Any:
         """The attribute, or None if there is none."""
         value = self.watch.entry(self.home(name), name)
-        return getattr(self.owner, name, None) if value is None else value
+        if value is not None:
+            return value
+        for kind in _HOMES:  # to any of which torch may move it, once it is set
+            if kind in vars(self.owner):
+                self.watch.entry(vars(self.owner)[kind], name)
+        self.watch.entry(vars(self.owner), name)
+        return getattr(self.owner, name, None)
 
     def number(self, name: str, shape: Sequence[int] = ()) -> Number:
         return number(self.watch, self.get(name), name, shape)

@@ -279,7 +279,7 @@ class _RuleReader:
         return found
 
     def _traced(self, layer: Layer) -> End:
-        if layer.trace:
+        if layer.trace and not layer.unknown:
             return End(layer.trace.variable)
         own = Attributes(self.watch, layer.part)
         if not own.get("traces"):

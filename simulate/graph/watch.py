@@ -97,6 +97,7 @@ class Watch:
                 self.result(_addresses, tensor)
             else:
                 self.result(tensor.detach().is_set_to, tensor)
+                self.result(torch.Tensor.data_ptr, tensor)  # `share_memory_` moves a storage
         return tensor
 
     def content(self, tensor: torch.Tensor) -> torch.Tensor:

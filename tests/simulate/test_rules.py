@@ -90,6 +90,15 @@ def test_features(name):
         check(rng, topology.MulticompartmentConnection(*ends([30], [90]), "cpu", pipeline), batch)
 
 
+def test_numpy_scalars_as_options():
+    rng = np.random.default_rng(0)
+    options = BOUNDED | {"w": grid(rng, 30, 90, high=1), "update_rule": learning.MSTDP}
+    twins = Twins(joined(topology.Connection(*ends([30], [90]), **options), learning=True))
+    for rise in 1, 0.125, 2, 0.5:
+        given = {"X": spikes(rng, 9, 1, 30)}
+        twins.run(given, 9, 2e-4, reward=np.float32(1), a_plus={("X", "Y"): np.float32(rise)})
+
+
 def test_r_max():
     rng = np.random.default_rng(0)
     layers = ends([30], [40], nodes.SRM0Nodes)

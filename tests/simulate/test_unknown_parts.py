@@ -191,6 +191,9 @@ EDITS = [
     lambda n: first(n).update_rule.nu.numpy().__imul__(2),
     lambda n: first(n).wmax.fill_(2),
     lambda n: n.layers["0"].train(False),
+    lambda n: n.share_memory(),
+    lambda n: setattr(n.connections["1", "2"], "b", torch.nn.Parameter(torch.ones(30), False)),
+    lambda n: n.layers["4"].v[:, 0].fill_(-torch.inf),
     lambda n: n.monitors.pop("3"),
     lambda n: n.layers.update({"1": n.layers.pop("1")}),
     lambda n: n.reset_state_variables(),
@@ -207,6 +210,23 @@ def test_edits_between_runs_are_honoured():
         twins.run(given(), 14, one_step=True)
         twins.run(given(), 14)
         twins.fast._programs.debt = 0
+
+
+def test_a_layer_in_python_may_get_a_new_trace():
+    twins = Twins(build())
+    for network in twins.both:
+        network.layers["0"].theta = torch.zeros(1, 30)
+        network.train(False).learning = True  # so that the rule runs, and theta stays
+    for reason in "theta is not", "":
+        twins.run(given(), 14, unknown=reason)
+        for network in twins.both:
+            network.layers["0"].x = torch.zeros(1, 30)
+
+
+def test_an_input_layer_keeps_its_shape_through_a_rest():
+    twins = Twins(layered(np.random.default_rng(0), nodes.Input(20), nodes.LIFNodes(5)))
+    for inputs in {}, {"X": torch.ones(9, 1, 4, 5)}, {}:
+        twins.run(inputs, 9)
 
 
 def test_a_network_that_is_edited_at_every_step_stops_being_planned():

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from math import inf
 
+import numpy as np
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from simulate.executors.compiled.arrays import Array
@@ -16,6 +16,8 @@ from simulate.executors.compiled.program import NEVER, STEP, Program
 from simulate.executors.compiled.workspace import Workspace
 from simulate.graph.actions import Action, Verb
 from simulate.graph.parts import Connection, Dense, Factor, Graph, Layer, Product, Unknown
+
+_LEAST = float(np.finfo(np.float32).min)
 
 
 class Uncompilable(Exception):
@@ -165,7 +167,7 @@ class Plan:
                     STEP,
                     rows.check_at_least,
                     block.spikes,
-                    -inf,
+                    _LEAST,
                     last=block.steady,
                     complaint=complaint,
                 )
@@ -179,7 +181,7 @@ class Plan:
                     STEP,
                     rows.check_at_least,
                     block.current,
-                    -inf,
+                    _LEAST,
                     last=settles,
                     complaint=complaint,
                 )

@@ -77,7 +77,12 @@ class Session:
                 else:
                     feeds.clamps.append((feed.array, float(kind == CLAMP)))
         if layer.spike_type or name not in request.inputs:
-            like = torch.empty(layer.spikes.shape_for(program.batch), dtype=layer.spike_type)
+            shape = layer.spikes.shape_for(program.batch)
+            if not layer.model and all(name != key[1] for key in self._plan.graph.connections):
+                shape = self._plan.graph.watch.result(
+                    _held_shape, layer.spikes
+                )  # of its last input
+            like = torch.empty(shape, dtype=layer.spike_type)
         else:
             given = in_time(request.inputs[name])
             like = torch.empty(given.shape[1:], dtype=given.dtype)
@@ -147,3 +152,7 @@ class Session:
             variable.home[variable.name] = variable.home[variable.name] + self._program.steps
         for recording in self._recordings:
             recording.hand_back()
+
+
+def _held_shape(variable: Variable) -> tuple[int, ...]:
+    return tuple(variable.home[variable.name].shape)

@@ -35,10 +35,10 @@ def gather(at: Cursor, target: np.ndarray, source: np.ndarray, places: np.ndarra
 
 @operation(Split.VALUES, values="float32[n]")
 def check_at_least(at: Cursor, values: np.ndarray, least: float) -> int:
-    """A fault if any value is less, or is infinite or NaN."""
+    """A fault if any value is less, or is NaN or plus infinity."""
     faults = False
     for i in range(len(values)):
-        faults |= not ((values[i] >= least) & (abs(values[i]) < np.float32(np.inf)))
+        faults |= not ((values[i] >= least) & (values[i] < np.float32(np.inf)))
     return FAULT if faults else GO
 
 
