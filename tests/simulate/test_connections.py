@@ -200,16 +200,19 @@ def test_a_spike_monitor_lists_more_spikes_than_its_log_holds():
 
 def test_respond_takes_several_inputs_and_sparse_spikes():
     rng = np.random.default_rng(0)
-    network = layered(rng, nodes.Input(40), nodes.LIFNodes(70), nodes.LIFNodes(5))
+    network = layered(rng, nodes.Input(400), nodes.LIFNodes(700), nodes.LIFNodes(5))
     network.add_layer(second := nodes.Input(9), "X2")
     network.add_connection(
         topology.Connection(second, network.layers["1"], w=grid(rng, 9, 5)), "X2", "1"
     )
     for _ in range(2):
-        given = {"X": spikes(rng, 30, 4, 40), "X2": spikes(rng, 30, 4, 9)}
+        given = {"X": spikes(rng, 60, 4, 400) & spikes(rng, 400), "X2": spikes(rng, 60, 4, 9)}
         (counts,), _ = simulate.respond(
-            network, given | {"X": given["X"].to_sparse()}, 30, [("1", "count")]
+            network, given | {"X": given["X"].to_sparse()}, 60, [("1", "count")]
         )
-        network.run(given, 30, one_step=True)
+        network.run(given, 60, one_step=True)
         assert counts.any() and np.array_equal(counts, network.monitors["1"].get("s").sum(dim=0))
         network.reset_state_variables()
+    wrong = torch.sparse_coo_tensor([[0], [0], [400]], [1.0], (60, 4, 400), check_invariants=False)
+    with pytest.raises(ValueError, match="outside its shape"):
+        simulate.respond(network, wrong, 60, [("1", "count")])

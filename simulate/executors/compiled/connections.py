@@ -143,8 +143,10 @@ class Link:
             self._packed(self._weights(weights))
         elif fixed and uses >= _REPAYS_COMPRESSION and _is_mostly_zero(weights):
             self._compressed(weights)
-        elif many_steps and large and program.batch < _GROUP // 2 and source.known:
-            self._ahead(self._weights(weights), source.known)
+        elif (many_steps and large and program.batch < _GROUP // 2 and source.known) or (
+            many_steps and large and source.known_events and self.delay == 0
+        ):
+            self._ahead(self._weights(weights))
         else:
             self._rows(self._weights(weights), source.events())
 
@@ -154,9 +156,12 @@ class Link:
         if count > _CACHED_WEIGHTS and self.steady == NEVER and program.batch > 1:
             program.group = _GROUP
             spans = program.scratch(program.threads * dense.SPAN, dtype=np.int64)
-            self._add(dense.dense_together, active, weights, spans, cost=cost)
+            self._add(dense.dense_together, active, weights, spans, self._marks(), cost=cost)
         else:
             self._add(dense.dense, active, weights, cost=cost)
+
+    def _marks(self) -> Array:
+        return self.program.scratch(self.program.threads, self.source.size, dtype=np.bool_)
 
     def _packed(self, weights: Array) -> None:
         program, source = self.program, self.source
@@ -170,24 +175,21 @@ class Link:
         cost = 0.05 * prod(columns.shape) / (8 if self.source.sifted else 1)
         self._add(dense.dot, self.source.spikes, self.source.live, columns, cost=cost)
 
-    def _ahead(self, weights: Array, inputs: Array) -> None:
-        """With few samples to share the weights, a known input lets coming steps share them."""
-        program, size = self.program, self.source.size
-        lists, spare = program.scratch(_AHEAD, size + 1, dtype=EVENT), program.scratch(size)
-        program.add(
-            STEP,
-            dense.list_ahead,
-            lists,
-            self.source.spikes,
-            inputs,
-            spare,
-            self.delay,
-            cost=0.1 * size,
-        )
+    def _ahead(self, weights: Array) -> None:
+        """A known input lets one sample's coming steps share the weights."""
+        program, source, size = self.program, self.source, self.source.size
+        lists = program.scratch(_AHEAD, size + 1, dtype=EVENT)
+        if source.known_events:
+            program.add(STEP, dense.take_ahead, lists, *source.known_events, cost=50)
+        else:
+            given = source.spikes, source.known, program.scratch(size), self.delay
+            program.add(STEP, dense.list_ahead, lists, *given, cost=0.1 * size)
         sums = _padded_rows(program, _AHEAD, self.target.size)
         spans = program.scratch(_AHEAD, program.threads * dense.SPAN, dtype=np.int64)
         cost = 0.1 * _ACTIVE * prod(weights.shape)
-        self._add(dense.dense_ahead, sums, lists, weights, spans, program.steps, cost=cost)
+        self._add(
+            dense.dense_ahead, sums, lists, weights, spans, self._marks(), program.steps, cost=cost
+        )
 
     def _filtered(self, weights: torch.Tensor) -> None:
         assert self.connection.filter

@@ -31,6 +31,8 @@ class Block:
         """The step from which the layer's output stays the same."""
         self.known: Array | None = None
         """The layer's output, as (steps, neurons), if that is simply its input."""
+        self.known_events: tuple[Array, Array] | None = None
+        """The same, if it comes as each step's span of a list of events."""
         self.keys: list[Array] = []
         """If it is noisy, its sample's number and its clock, which the plan must supply."""
         self.sifted = False
@@ -82,9 +84,10 @@ class Block:
         self._is_listed = True
         return self._active
 
-    def take_events(self, span: Array, entries: Array) -> None:
+    def take_events(self, spans: Array, entries: Array) -> None:
         """Make the layer's spikes those of a list."""
-        row = self.space.overwrite(self.layer.spikes)
+        row, span = self.space.overwrite(self.layer.spikes), self.program.each_step(spans)
+        self.known_events = (spans, entries) if len(spans) > 1 else None
         self.program.add(STEP, spikes.take_events, self._active, row, span, entries, cost=100)
         self._is_listed = True
 

@@ -49,7 +49,7 @@ class Feeds:
     clamps: list[tuple[Array, float]] = field(default_factory=list)
     """Masks, each with the spike that it forces."""
     events: tuple[Array, Array] | None = None
-    """In place of `given`: the step's span, and the entries that it is of."""
+    """In place of `given`: each step's span, and the entries that they are of."""
     current: Array | None = None
     """A row that earlier actions of the step, outside this program, have sent to the layer."""
 

@@ -12,6 +12,7 @@ from simulate.executors.compiled.plan import Plan
 from simulate.executors.compiled.program import BEGIN, Port, Program
 from simulate.graph.actions import Verb, actions
 from simulate.graph.parts import Graph, Variable
+from simulate.jit import compiled
 from simulate.jit.events import EVENT
 
 _DIRECT = np.float32, np.uint8, np.bool_
@@ -21,26 +22,49 @@ class Events:
     """A sparse input of (steps, samples, neurons), as each step's span of a list of events."""
 
     def __init__(self, spikes: torch.Tensor) -> None:
-        indices, self.shape = spikes._indices().numpy(), tuple(spikes.shape)
-        if indices.size and not (indices.min() >= 0 and (indices.max(axis=1) < self.shape).all()):
-            raise ValueError(f"a sparse input has an index outside its shape {self.shape}")
-        flat = np.ravel_multi_index(indices, self.shape)
-        if (flat[1:] <= flat[:-1]).any():
-            spikes = torch.sparse_coo_tensor(
-                spikes._indices(), spikes._values(), self.shape, check_invariants=False
-            ).coalesce()
-            indices = spikes._indices().numpy()
-        counts = np.bincount(
-            indices[0] * self.shape[1] + indices[1], minlength=self.shape[0] * self.shape[1]
-        )
-        ends = np.cumsum(counts)
-        self.spans = np.stack([ends - counts, ends], axis=1).reshape(*self.shape[:2], 2)
+        self.shape = tuple(spikes.shape)
+        if spikes.sparse_dim() != 3 or spikes.dense_dim() or not spikes.is_cpu:
+            raise ValueError("a sparse input must be on the CPU, and sparse along its three axes")
+        self.spans = np.empty((*self.shape[:2], 2), np.int64)
         # Room that doubles, so that inputs with about as many spikes can share a program.
-        self.entries = np.empty(max(2**16, 1 << indices.shape[1].bit_length()), EVENT)
-        used = self.entries[: indices.shape[1]]
-        used["neuron"], used["amount"] = indices[2], spikes._values().numpy()
-        if not np.isfinite(used["amount"]).all():
-            raise ValueError("a sparse input holds NaN or infinity")
+        self.entries = np.empty(max(2**16, 1 << spikes._nnz().bit_length()), EVENT)
+        indices, values = spikes._indices(), spikes._values().detach().float()
+        if not _gather(self.spans, self.entries, indices.numpy(), values.numpy(), self.shape[2]):
+            if indices.min() < 0 or (indices.amax(dim=1) >= torch.tensor(self.shape)).any():
+                raise ValueError(f"a sparse input has an index outside its shape {self.shape}")
+            spikes = torch.sparse_coo_tensor(
+                indices, values, self.shape, check_invariants=False
+            ).coalesce()
+            if not _gather(
+                self.spans,
+                self.entries,
+                spikes.indices().numpy(),
+                spikes.values().numpy(),
+                self.shape[2],
+            ):
+                raise ValueError("a sparse input holds NaN or infinity")
+
+
+@compiled
+def _gather(
+    spans: np.ndarray, entries: np.ndarray, indices: np.ndarray, values: np.ndarray, size: int
+) -> bool:
+    """False unless the indices are in range and in order, and the values finite."""
+    k = 0
+    for step in range(spans.shape[0]):
+        for sample in range(spans.shape[1]):
+            spans[step, sample, 0], least = k, 0
+            while k < len(values) and indices[0, k] == step and indices[1, k] == sample:
+                if indices[2, k] < least or indices[2, k] >= size or not np.isfinite(values[k]):
+                    return False
+                entries[k].neuron, entries[k].amount, least = (
+                    indices[2, k],
+                    values[k],
+                    indices[2, k] + 1,
+                )
+                k += 1
+            spans[step, sample, 1] = k
+    return k == len(values)
 
 
 Given = np.ndarray | Events
@@ -81,10 +105,7 @@ class FromRest:
                     program.port(given.spans),
                     program.port(given.entries),
                 ]
-                feeds.events = (
-                    program.each_step(program.each_sample(spans.array, axis=1)),
-                    entries.array,
-                )
+                feeds.events = program.each_sample(spans.array, axis=1), entries.array
             else:
                 self._ports[name] = [program.port(given)]
                 feeds.given = program.each_sample(self._ports[name][0].array, axis=1)

@@ -27,12 +27,18 @@ def dense(at: Cursor, current: np.ndarray, active: np.ndarray, weights: np.ndarr
     lists="event[members*, m + 1]",
     weights="float32[m, n]",
     spans="int64[members*, room]",
+    seen="bool[parts, m]",
 )
 def dense_together(
-    at: Cursor, currents: np.ndarray, lists: np.ndarray, weights: np.ndarray, spans: np.ndarray
+    at: Cursor,
+    currents: np.ndarray,
+    lists: np.ndarray,
+    weights: np.ndarray,
+    spans: np.ndarray,
+    seen: np.ndarray,
 ) -> None:
     """`dense` for a whole group, so that each weight comes from main memory once."""
-    _share_rows(at, currents, lists, weights, spans)
+    _share_rows(at, currents, lists, weights, spans, seen[at.part])
 
 
 @operation(
@@ -56,6 +62,16 @@ def list_ahead(
             fill_events(lists[slot], spare)
 
 
+@operation(lists="event[ahead, m + 1]", spans="int64[steps*, 2]", entries="event[all]")
+def take_ahead(at: Cursor, lists: np.ndarray, spans: np.ndarray, entries: np.ndarray) -> None:
+    """`list_ahead` for an input that comes as each step's span of a list of events."""
+    for slot in range(min(len(lists), len(spans) - at.step) if at.step % len(lists) == 0 else 0):
+        given = entries[spans[at.step + slot, 0] : spans[at.step + slot, 1]]
+        lists[slot, 0].neuron = len(given)
+        for k in range(len(given)):
+            lists[slot, k + 1] = given[k]
+
+
 @operation(
     Split.NEURONS,
     current="float32[n]",
@@ -63,6 +79,7 @@ def list_ahead(
     lists="event[ahead*, m + 1]",
     weights="float32[m, n]",
     spans="int64[ahead*, room]",
+    seen="bool[parts, m]",
 )
 def dense_ahead(
     at: Cursor,
@@ -71,6 +88,7 @@ def dense_ahead(
     lists: np.ndarray,
     weights: np.ndarray,
     spans: np.ndarray,
+    seen: np.ndarray,
     steps: int,
 ) -> None:
     """`dense` for several steps at once, which share the weights as a group's samples would."""
@@ -79,7 +97,7 @@ def dense_ahead(
         count = min(len(sums), steps - at.step)
         for slot in range(count):
             row(sums, slot)[low:high] = 0
-        _share_rows(at, sums[:count], lists, weights, spans)
+        _share_rows(at, sums[:count], lists, weights, spans, seen[at.part])
     result, ready = current[low:high], row(sums, at.step % len(sums))[low:high]
     for i in range(len(result)):
         result[i] += ready[i]
@@ -87,18 +105,26 @@ def dense_ahead(
 
 @inlined
 def _share_rows(
-    at: Cursor, sums: np.ndarray, lists: np.ndarray, matrix: np.ndarray, spans: np.ndarray
+    at: Cursor,
+    sums: np.ndarray,
+    lists: np.ndarray,
+    matrix: np.ndarray,
+    spans: np.ndarray,
+    seen: np.ndarray,
 ) -> None:
     """Work through the matrix a part at a time, and let every list take its rows of that part."""
     low, high = share(at, matrix.shape[1])
     count, start, end = len(sums), SPAN * at.part, SPAN * at.part + 1
-    events = 0
+    events, used = 0, 0
+    seen[:] = False
     for member in range(count):
         spans[member, end] = 0
-        events += lists[member, 0].neuron
-    # Where most rows serve several lists, a part is small enough for the nearest cache.
-    busy = events > 2 * len(matrix)
-    strip, band = (_TILE, _BAND) if busy else (max(1, high - low), 2 * _BAND)
+        for source in listed(row(lists, member))[0]:
+            events, used, seen[source] = events + 1, used + (not seen[source]), True
+    # Where rows serve several lists, those of a part are few enough for the nearest cache.
+    busy = events > 2 * used
+    strip = _TILE if busy else max(1, high - low)
+    band = _BAND * (len(matrix) // used) if busy else 2 * _BAND
     for top in range(0, len(matrix), band):
         for member in range(count):
             rows = listed(row(lists, member))[0]
@@ -112,9 +138,8 @@ def _share_rows(
                 first, last = spans[member, start], spans[member, end]
                 rows, amounts, own = rows[first:last], amounts[first:last], row(sums, member)
                 if busy and left + _TILE <= high:
-                    for coming in range(
-                        top + member, top + band, count
-                    ):  # a share of the next part
+                    # Each list fetches a share of the next part, if most of that will be used.
+                    for coming in range(top + member, top + band if band == _BAND else 0, count):
                         fetch_ahead(matrix, coming, left + _TILE, _TILE)
                     add_tile(zeros(_TILE), None, own, left, (matrix, rows, amounts))
                 else:
