@@ -173,3 +173,13 @@ def test_a_listed_rate_in_kilohertz_is_not_taken_for_hertz(tmp_path):
     (tmp_path / "recordings.csv").write_text("File name,rate (kHz),label\na.csv,20,fist\n")
     with pytest.raises(ValueError, match="give the rate in Hz"):
         nerve.read_folder(tmp_path)
+
+
+@pytest.mark.parametrize("counts", ["300", "300 samples"])
+@pytest.mark.parametrize("timed", [False, True])
+def test_biopacs_row_of_counts_is_no_sample(tmp_path, counts, timed):
+    columns = {"sec": ["", *TIMES]} if timed else {}
+    columns |= {"CH1": [counts, *SIGNAL[:, 0]], "CH2": [counts, *SIGNAL[:, 1]]}
+    title = "a.acq\n1 msec/sample\n2 channels\nEMG\nmV\nForce\nkg\n"
+    recording = nerve.read(table(tmp_path / "a.txt", title, **columns), rate=1000)
+    assert_allclose(recording.signal, SIGNAL, atol=1e-6)

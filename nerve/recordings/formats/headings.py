@@ -62,6 +62,8 @@ class Layout:
 def read_layout(table: Table) -> Layout:
     first = _first_data_row(table)
     above, data = table.head[:first], table.head[first:]
+    if _is_biopac_counts(table, first):
+        first, data = first + 1, data[1:]
     if any(row.cells[0].lower() == "channeltitle=" for row in above):
         return _labchart(table, first)
     titles = "\n".join(" ".join(row.cells) for row in above)
@@ -151,6 +153,14 @@ def _first_data_row(table: Table) -> int:
     return first + 1 if is_heading else first
 
 
+def _is_biopac_counts(table: Table, at: int) -> bool:
+    """Under its headings, BIOPAC's export says how many samples each channel has."""
+    titles = (" ".join(row.cells).lower() for row in table.head[:at])
+    cells, below = list(filter(None, table.head[at].cells)), len(table.head) - at - 1
+    are_counts = all(map(str.isdecimal, cells)) and 0 < below <= max(map(float, cells))
+    return are_counts and any("sec/sample" in title for title in titles)
+
+
 def _numbers_in(row: Row) -> int:
     """0 for a title or for headings, which are often the channels' numbers."""
     filled = [cell for cell in row.cells if cell]
@@ -176,14 +186,14 @@ def _is_units(row: Row) -> bool:
     )
 
 
-def _is_rates(row: Row) -> bool:
-    return all(is_named(cell, r"|[\d.,]+ (hz|s)") for cell in row.cells)
+def _is_rates_or_counts(row: Row) -> bool:
+    return all(is_named(cell, r"|[\d.,]+ (hz|s|samples)") for cell in row.cells)
 
 
 def _headings(table: Table, above: list[Row], data: list[Row]) -> dict[int, str]:
     """The heading, with its unit, of each column in use."""
     used = sorted({at for row in data for at, cell in enumerate(row.cells) if cell})
-    above = [row for row in above if not _is_rates(row)]
+    above = [row for row in above if not _is_rates_or_counts(row)]
     units = above.pop() if len(above) > 1 and _is_units(above[-1]) else Row(0, 0, [])
     filled = [at for at, cell in enumerate(above[-1].cells) if cell] if above else []
     # A title can have as many words as there are columns, but seldom does.
