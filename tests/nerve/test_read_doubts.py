@@ -183,3 +183,23 @@ def test_biopacs_row_of_counts_is_no_sample(tmp_path, counts, timed):
     title = "a.acq\n1 msec/sample\n2 channels\nEMG\nmV\nForce\nkg\n"
     recording = nerve.read(table(tmp_path / "a.txt", title, **columns), rate=1000)
     assert_allclose(recording.signal, SIGNAL, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("index", "cause"),
+    [
+        ([*range(299), "Total"], "line 301 has no index"),
+        ([*range(299), ""], "line 301 has no index"),
+        ([*range(100), *range(101, 301)], "line 102: the index jumps from 99 to 101"),
+    ],
+)
+def test_totals_and_gaps_in_an_index_are_asked_about(tmp_path, index, cause):
+    with pytest.raises(ValueError, match=cause):
+        nerve.read(table(tmp_path / "a.csv", index=index, a=SIGNAL[:, 0]), rate=1000)
+    path = table(tmp_path / "b.csv", notes=index, a=SIGNAL[:, 0])
+    assert nerve.read(path, rate=1000).samples == 300
+
+
+def test_an_index_may_wrap_repeat_and_count_in_twos(tmp_path):
+    path = table(tmp_path / "a.csv", sample=np.arange(300) // 3 * 2 % 64, a=SIGNAL[:, 0])
+    assert nerve.read(path, rate=1000).samples == 300

@@ -12,10 +12,11 @@ from .vocabulary import is_named, is_time_unit, microvolts, split_unit
 
 Role = Literal["signal", "time", "input", "subject", "other"]
 
-_NOT_SIGNAL = (
+_INDEX = (
     r"|#|n|no\.?|row|id|index|unnamed: \d+|(sample|frame|packet)s?[ _]?(number|index|count(er)?)?"
-    r"|sub frame|counter|notes?|comments?|remarks?|date|session|not used"
+    r"|counter"
 )
+_NOT_SIGNAL = rf"{_INDEX}|sub frame|notes?|comments?|remarks?|date|session|not used"
 _NO_UNIT = ("", "-", "*", "a.u.", "au", "n/a")
 _TITLE_RATE = re.compile(
     r"(?:sampl(?:e|ing)[ _]?(?:rate|frequency)|\bfs)\W{0,4}(?:hz\W{1,4})?"
@@ -39,6 +40,11 @@ class Column:
     unit: str
     role: Role
     is_text: bool = False
+
+    @property
+    def is_index(self) -> bool:
+        """Whether its heading says that it numbers the rows."""
+        return self.role == "other" and not self.is_text and is_named(self.name, _INDEX)
 
     @property
     def may_be_labels(self) -> bool:

@@ -84,12 +84,35 @@ def _streams(table: Table, options: Options) -> Iterator[Track]:
             f"{table} has {len(body)} rows of {len(columns)} columns, so its rows may be the"
             " channels; save it with a column for each channel"
         )
+    if not any(column.role == "time" for column in columns):  # times have their own checks
+        for index in [column for column in columns if column.is_index][:1]:
+            _check_index(body, index)
     groups = _by_times(body, columns)
     for time, members, rows in groups:
         track = _track(body, layout, time, members, rows, options.rate)
         if len(groups) > 1:
             track.stream = track.names[0] if track.names else members[0].name
         yield track
+
+
+def _check_index(body: Body, index: Column) -> None:
+    """It may repeat, wrap round or count in twos, but not skip, nor leave a row unnumbered."""
+    numbers = body.column(index.at)
+    steps = np.diff(numbers)
+    if np.count_nonzero(np.isfinite(steps)) <= len(steps) / 2 or not (steps > 0).any():
+        return
+    cure = f"or head column {index.at + 1} 'notes'"
+    for row in np.flatnonzero(np.isnan(numbers))[:1]:
+        raise ValueError(
+            f"{body.table}, line {body.line(row)} has no index, so it may be totals or a sample;"
+            f" remove the row, {cure}"
+        )
+    for row in np.flatnonzero(steps > 1.5 * np.median(steps[steps > 0]))[:1]:
+        raise ValueError(
+            f"{body.table}, line {body.line(row + 1)}: the index jumps from {numbers[row]:.15g} to"
+            f" {numbers[row + 1]:.15g}, so samples may be lost, or only misnumbered; split it at"
+            f" its gaps, {cure}"
+        )
 
 
 def _by_times(body: Body, columns: list[Column]) -> list[tuple[Column | None, list[Column], int]]:
