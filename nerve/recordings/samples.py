@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from .formats.track import Track
+from .formats.vocabulary import LIKE_LABEL, is_named
 
 _OPENING = 2**15
 """Samples."""
@@ -76,7 +77,9 @@ class Samples:
         spans = ((start, min(start + _OPENING, end)) for start in range(0, end, _OPENING))
         values = np.concatenate([self._stored(*span)[:, suspects] for span in spans])
         found = zip(self._columns[suspects].tolist(), values.T, strict=True)
-        return [at for at, each in found if _is_steady(each) and each.min() < each.max()]
+        # One level alone is a dead contact, unless its name says otherwise.
+        named = {at for at, name in enumerate(self._track.names) if is_named(name, LIKE_LABEL)}
+        return [at for at, x in found if _is_steady(x) and (x.min() < x.max() or at in named)]
 
     def _stored(self, start: int, stop: int) -> np.ndarray:
         return self._track.source(start, stop).reshape(stop - start, -1)[:, self._index]

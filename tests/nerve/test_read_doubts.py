@@ -203,3 +203,12 @@ def test_totals_and_gaps_in_an_index_are_asked_about(tmp_path, index, cause):
 def test_an_index_may_wrap_repeat_and_count_in_twos(tmp_path):
     path = table(tmp_path / "a.csv", sample=np.arange(300) // 3 * 2 % 64, a=SIGNAL[:, 0])
     assert nerve.read(path, rate=1000).samples == 300
+
+
+@pytest.mark.parametrize("name", ["true_label", "GestureClass", "task", "y"])
+def test_a_constant_column_named_like_a_label_is_asked_about(tmp_path, name):
+    path = table(tmp_path / "a.csv", a=SIGNAL[:, 0], dead=[0] * 300, **{name: [3] * 300})
+    with pytest.raises(ValueError, match=f"channel 2 .{name}. that may hold labels"):
+        nerve.read(path, rate=1000)
+    recording = nerve.read(path, rate=1000, trigger=name)
+    assert (recording.channels, recording.stretches) == (2, [(0, 300, "3")])

@@ -9,6 +9,11 @@ LABEL = (
     r"(labels?|class|(re)?stim(ulus)?|condition|gesture|target|movement|motion|activity"
     r"|(trial|event)[ _]?type)([ _]?(id|idx|index|code|number|type|name|label))?"
 )
+LIKE_LABEL = (
+    rf"y|.*(label|class|gesture).*|(.*[ _.-])?({LABEL}|category|task|action|pose|posture|grasp"
+    r"|grip|state|exercise|output)([ _.-].*|\d+|id)?"
+)
+"""A channel of such a name is asked about even if it never changes."""
 TRIGGER = rf"trig|triggers?|markers?|events?|ttl|{LABEL}"
 """A channel of such a name marks trials."""
 REPETITION = r"(re)?repetition|rep|trial([ _]?(id|number))?"
