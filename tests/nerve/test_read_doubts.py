@@ -212,3 +212,17 @@ def test_a_constant_column_named_like_a_label_is_asked_about(tmp_path, name):
         nerve.read(path, rate=1000)
     recording = nerve.read(path, rate=1000, trigger=name)
     assert (recording.channels, recording.stretches) == (2, [(0, 300, "3")])
+
+
+@pytest.mark.parametrize(
+    "labels", [("fist on", "fist off"), ("FistStart", "FistEnd"), ("fist", "fist_OFF")]
+)
+def test_a_row_that_may_end_a_trial_is_asked_about(tmp_path, labels):
+    path, events = table(tmp_path / "a.csv"), tmp_path / "a_events.csv"
+    table(events, time=[0.1, 0.2], event=labels)
+    with pytest.raises(ValueError, match="may end a trial or be a class"):
+        nerve.read(path, rate=1000)
+    table(events, start=[0.1, 0.2], stop=[0.2, 0.3], event=labels)
+    assert tuple(x.label for x in nerve.read(path, rate=1000).stretches) == labels
+    table(events, time=[0.1, 0.2], event=["fist", "stop"])
+    assert nerve.read(path, rate=1000).stretches[1] == (200, 300, "stop")

@@ -1,5 +1,6 @@
 """Events tables: a row for each trial, with its start, its end and its class."""
 
+import re
 from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
@@ -22,6 +23,7 @@ _LOOSER = {"start": r"time", "label": r"event|type|name|comment|description"}
 _ASIDE = rf"|#|no\.?|id|index|notes?|remarks?|{vocabulary.REPETITION}|{vocabulary.SUBJECT}"
 _TIMED = ("start", "stop", "duration")
 _MAX_BYTES = 2**26
+_OPENING, _CLOSING = {"on", "onset", "start", "begin"}, {"off", "offset", "stop", "end"}
 
 
 class Trials(NamedTuple):
@@ -95,13 +97,31 @@ def _read(path: Path, rate: float, version: object) -> tuple[dict[tuple, list[Ev
 
     starts = seconds("start")
     stops: list = [None] * len(body)
+    labels = texts("label")
     if timed[1:]:
         stops = (seconds("stop") if "stop" in timed else starts + seconds("duration")).tolist()
+    else:
+        _refuse_endings(table, labels)
     events: dict[tuple, list[Event]] = {}
-    trials = map(Event, starts.tolist(), stops, texts("label"))
+    trials = map(Event, starts.tolist(), stops, labels)
     for file, event in zip(texts("file"), trials, strict=True):
         events.setdefault(_place(file), []).append(event)
     return events, columns["start"][1].startswith("sample")
+
+
+def _refuse_endings(table: Table, labels: list[str]) -> None:
+    """After "fist on" or "fist", "fist off" may end the trial. But "light off" may be a class."""
+    words = {
+        label: frozenset(map(str.casefold, re.findall(r"[A-Z]?[a-z]+|[A-Z]+|[^\W_]", label)))
+        for label in dict.fromkeys(labels)
+    }
+    opened = {each - _OPENING for each in words.values() if each and not each & _CLOSING}
+    for label, each in words.items():
+        if each & _CLOSING and each - _CLOSING in opened:
+            raise ValueError(
+                f"{table} has '{label}', which may end a trial or be a class of its own; give each"
+                " trial one row, with a column 'stop'"
+            )
 
 
 def _headed(path: Path) -> tuple[Table, int]:
