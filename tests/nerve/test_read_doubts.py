@@ -226,3 +226,16 @@ def test_a_row_that_may_end_a_trial_is_asked_about(tmp_path, labels):
     assert tuple(x.label for x in nerve.read(path, rate=1000).stretches) == labels
     table(events, time=[0.1, 0.2], event=["fist", "stop"])
     assert nerve.read(path, rate=1000).stretches[1] == (200, 300, "stop")
+
+
+def test_a_last_letter_that_is_no_count_is_asked_about(tmp_path):
+    assert {x.label for x in folder(tmp_path / "a", ["fist_a.npy", "fist_b.npy"])} == {"fist"}
+    with pytest.raises(ValueError, match="ends in a letter"):
+        folder(tmp_path / "b", ["wrist_L.npy", "wrist_R.npy"])
+    savemat(made(tmp_path / "c/a.mat"), {x: {"data": SIGNAL} for x in ("wrist_L", "wrist_R")})
+    with pytest.raises(ValueError, match="ends in a letter"):
+        nerve.read_folder(tmp_path / "c", rate=1000)
+    for name in "bc":
+        for classes in (["wrist_L", "wrist_R"], ["wrist"]):
+            found = nerve.read_folder(tmp_path / name, rate=1000, classes=classes)
+            assert {x.label for x in found} == set(classes)

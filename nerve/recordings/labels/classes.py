@@ -37,11 +37,15 @@ def read_names(
     own_classes = names.own_classes(paths)
     coded = _has_codes(entries, own_classes)
     by_pattern = {path.parent for path, x in zip(paths, matches, strict=True) if "label" in x}
-    for entry, own, part in zip(entries, own_classes, _part_names(entries), strict=True):
+    part_names = _part_names(entries)
+    lettered = set() if classes else names.told_by_letter(part_names)
+    for entry, own, part in zip(entries, own_classes, part_names, strict=True):
         if entry.named:
             continue
         by_level = coded and entry.triggered
         named = _certain(entry, part, root, classes, by_level)
+        if part in lettered and not by_level:
+            named = names.letter_in_doubt(entry.name)
         if named is None and required and not by_level:
             named = names.unnamed(entry.name) if classes else own
         if by_pattern and required and known and not entry.labels:

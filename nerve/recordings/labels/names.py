@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from string import ascii_lowercase
 
 from ..formats.track import listing
 
@@ -105,6 +106,7 @@ def own_classes(paths: Sequence[Path]) -> list[str | ValueError]:
     pairs = {(folder, stem.casefold()) for folder, stem in zip(folders, stems, strict=True) if stem}
     recurring = {stem for stem, count in Counter(stem for _, stem in pairs).items() if count > 1}
     crossed = Counter(folder for folder, stem in pairs if stem in recurring)
+    lettered = told_by_letter([path.stem for path in paths])
 
     def own(path: Path, folder: tuple[str, ...], stem: str) -> str | ValueError:
         names = [*folder, stem] if stem and (not folder or crossed[folder] > 1) else folder
@@ -119,11 +121,34 @@ def own_classes(paths: Sequence[Path]) -> list[str | ValueError]:
                 f"{path} has '{code[0]}', which may be its subject or its class; give a pattern"
                 " for the names, such as '{subject}_{label}', or list the classes"
             )
+        if not folder and path.stem in lettered:
+            return letter_in_doubt(path)
         if len(names) == 1:
             return names[0]
         return ambiguous(path, names) if names else unnamed(path)
 
     return list(map(own, paths, folders, stems))
+
+
+def told_by_letter(names: Sequence[str]) -> set[str]:
+    """Those that differ only in a last letter which, unlike "a", "b", "c", is no count."""
+    groups: dict[str, dict[str, str]] = defaultdict(dict)
+    for name in names:
+        if found := re.fullmatch(r"(.+)[ ._-]([a-z])", folder_gist(name).casefold()):
+            groups[found[1]][name] = found[2]
+    return {
+        name
+        for group in groups.values()
+        if len(letters := {*group.values()}) > 1 and letters != {*ascii_lowercase[: len(letters)]}
+        for name in group
+    }
+
+
+def letter_in_doubt(name: object) -> ValueError:
+    return ValueError(
+        f"{name} ends in a letter that may be part of its class or tell its recordings apart;"
+        " list the classes, with or without the letter"
+    )
 
 
 def ambiguous(name: object, classes: Sequence[str]) -> ValueError:
