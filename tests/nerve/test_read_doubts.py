@@ -239,3 +239,13 @@ def test_a_last_letter_that_is_no_count_is_asked_about(tmp_path):
         for classes in (["wrist_L", "wrist_R"], ["wrist"]):
             found = nerve.read_folder(tmp_path / name, rate=1000, classes=classes)
             assert {x.label for x in found} == set(classes)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("open.pkl", "not a kind of file"), ("open.csv", "such as '0.12V'")]
+)
+def test_pickles_and_cells_with_units_are_not_passed_over(tmp_path, name, cause):
+    table(tmp_path / "fist.csv")
+    table(tmp_path / name, a=["0.12V"] * 300, b=["-3 mV"] * 300)
+    with pytest.raises(ValueError, match=cause):
+        nerve.read_folder(tmp_path, rate=1000)

@@ -55,7 +55,7 @@ FORMATS = (
 )
 _UNREAD = re.compile(
     r".*\.(adicht|adidat|bin|brw|c3d|cnt|dat|eeg|fif|gdf|hpf|lvm|mcd|nf[1-6]|nix|npz|otb\+?"
-    r"|parquet|pl2|poly5|raw|sev|tdms|tev|wav|xdat|xdf|(csv|tsv|txt)\.gz)",
+    r"|parquet|pickle|pkl|pl2|poly5|raw|sev|tdms|tev|wav|xdat|xdf|(csv|tsv|txt)\.gz)",
     re.I,
 )
 _PATTERNS = re.compile(

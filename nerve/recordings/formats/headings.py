@@ -27,6 +27,7 @@ _TITLE_RATE = re.compile(
 _RESAMPLED = re.compile(r"(down|re)-?sampled|decimated", re.I)
 _DELSYS_CHANNEL = re.compile(r"Label: (.*) Sampling frequency: .*? Unit: (\S+)", re.I)
 _OPENBCI_CHANNELS = re.compile(r"%Number of channels = (\d+)", re.I)
+_WITH_VOLTS = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)? ?[mnu\N{MICRO SIGN}]?v(olts?)?", re.I)
 _DATE = r"\d+[-/:]\d+[-/:].*|\d+:\d+.*"
 _DATE_OR_WORD = re.compile(rf"{_DATE}|[^-+.,\d\N{{MINUS SIGN}}].*")
 _STAMP = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d\.\d{3,}")
@@ -146,6 +147,12 @@ def _labchart(table: Table, first: int) -> Layout:
 def _first_data_row(table: Table) -> int:
     """A title may hold numbers too, so start from the fullest row and go up to the headings."""
     numbers = [_numbers_in(row) for row in table.head]
+    with_units = [x for row in table.head for x in row.cells if _WITH_VOLTS.fullmatch(x)]
+    if not any(numbers) and 2 * len(with_units) > len(table.head):
+        raise ValueError(
+            f"{table} has cells such as '{with_units[0]}', which may be samples or notes; put the"
+            " unit in the heading, as in 'ch1 (mV)', or move it out of the folder"
+        )
     if not any(numbers):
         raise NoRecording(f"{table} holds no rows of numbers; give a column for each channel")
     first = numbers.index(max(numbers))
