@@ -13,8 +13,9 @@ from simulate.display import Parts, Shown, Table, count
 from . import files, formats, manifest
 from .entry import Entry
 from .formats.track import NoRecording, listing
+from .formats.vocabulary import folded
 from .labels import classes as labelling
-from .notes import UNUSED_TRIALS, without_notes
+from .notes import UNUSED_TRIALS, labels_in, without_notes
 from .opening import open_file
 from .options import Options
 from .recording import Recording
@@ -137,6 +138,8 @@ def describe(
             " .edf, .npy or .csv"
         )
     labelling.settle(entries, labelled)
+    if labelled and not classes and not pattern:
+        _check_unused_labels(named, [x for x, what in passed_over.items() if what != UNUSED_TRIALS])
     _check_alike(entries)
     return Description(folder, entries, passed_over, unlabelled)
 
@@ -219,6 +222,20 @@ def _check_unused_trials(entries: list[Entry], tables: list[Path]) -> None:
                 f" {entry.place.stem}_events{near.suffix}, give it as the events, or give the"
                 " trigger 'none'"
             )
+
+
+def _check_unused_labels(entries: list[Entry], notes: list[Path]) -> None:
+    """A table of metadata may give other classes than the names do."""
+    for table, labels in ((table, labels) for table in notes if (labels := labels_in(table))):
+        for entry in (x for x in entries if x.path.is_relative_to(table.parent)):
+            listed = labels.get(folded(entry.place.name)) or labels.get(folded(entry.place.stem))
+            by_name = entry.sources["named"] == "name" if entry.named else not entry.labels
+            if listed and by_name and folded(entry.named) not in listed:
+                entry.problem = ValueError(
+                    f"{table} labels {entry.name} '{listing(sorted(listed))}', but its name gives"
+                    f" '{entry.named or 'no class'}'; save the table as {manifest.NAME}, with the"
+                    " columns 'file' and 'label', or list the classes to go by the names"
+                )
 
 
 def _check_alike(entries: list[Entry]) -> None:

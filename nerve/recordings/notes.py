@@ -1,15 +1,18 @@
 """Telling recordings from the notes and results that lie beside them."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from simulate.archive import kind_of
 
 from . import formats
 from .formats.track import FEWEST_SAMPLES, NoRecording
+from .formats.vocabulary import LABEL, folded, is_named
 
 UNUSED_TRIALS = "a table of trials"
 _NOTES = "notes"
+_METADATA = r".*(meta|label|manifest|annotation|info|index).*\.(csv|tsv|txt|xls[xm]?|ods)"
 
 
 def without_notes(paths: list[Path], others: dict[Path, str] | None = None) -> Iterator[Path]:
@@ -35,6 +38,23 @@ def without_notes(paths: list[Path], others: dict[Path, str] | None = None) -> I
         if headings[path] in long or nothing_else:
             del others[path]
             yield path
+
+
+def labels_in(path: Path) -> dict[str, set[str]]:
+    """In a table such as `metadata.csv`, the labels beside each cell that may name a file."""
+    if not is_named(path.name, _METADATA):
+        return {}
+    from .formats.tables import tables_in
+
+    labels = defaultdict(set)
+    for table in tables_in(path):
+        columns: list[int] = []
+        for row in table.head:
+            given = {folded(row.cells[at]) for at in columns if at < len(row.cells)} - {""}
+            for cell in (cell for cell in row.cells if given and not cell.isdecimal()):
+                labels[folded(PureWindowsPath(cell).name)] |= given
+            columns = columns or [at for at, x in enumerate(row.cells) if is_named(x, LABEL)]
+    return dict(labels)
 
 
 def _outline(path: Path) -> tuple[str, tuple[str, ...]]:

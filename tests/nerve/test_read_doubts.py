@@ -249,3 +249,15 @@ def test_pickles_and_cells_with_units_are_not_passed_over(tmp_path, name, cause)
     table(tmp_path / name, a=["0.12V"] * 300, b=["-3 mV"] * 300)
     with pytest.raises(ValueError, match=cause):
         nerve.read_folder(tmp_path, rate=1000)
+
+
+def test_labels_in_a_table_of_metadata_are_not_overruled(tmp_path):
+    files = ["ann_1.npy", "bob_1.npy"]
+    path = table(tmp_path / "metadata.csv", filename=files, label=["Ann", "Bob"], age=[30, 40])
+    assert len(folder(tmp_path, files)) == 2
+    table(path, filename=files, label=["fist", "open"], age=[30, 40])
+    with pytest.raises(ValueError, match="'fist', but its name gives 'ann'"):
+        nerve.read_folder(tmp_path, rate=1000)
+    assert nerve.read_folder(tmp_path, rate=1000, classes=["ann", "bob"])[0].label == "ann"
+    path.rename(tmp_path / "recordings.csv")
+    assert [x.label for x in nerve.read_folder(tmp_path, rate=1000)] == ["fist", "open"]
