@@ -69,7 +69,8 @@ class Layout:
 def read_layout(table: Table) -> Layout:
     first = _first_data_row(table)
     above, data = table.head[:first], table.head[first:]
-    if _is_biopac_counts(table, first):
+    is_biopac = any("sec/sample" in cell for row in above for cell in row.cells)
+    if is_biopac and _is_counts(data):
         first, data = first + 1, data[1:]
     if any(row.cells[0].lower() == "channeltitle=" for row in above):
         return _labchart(table, first)
@@ -79,6 +80,8 @@ def read_layout(table: Table) -> Layout:
     stamps = []
     for at, heading in _headings(table, above, data).items():
         name, unit = split_unit(heading)
+        if is_biopac and name.casefold() in vocabulary.SECONDS:
+            unit = name  # its times are headed by their unit alone
         cells = [cell for row in data if (cell := _cell(row, at))]
         is_text = bool(cells) and all(
             _DATE_OR_WORD.fullmatch(x) and not is_number(x) for x in cells
@@ -166,12 +169,10 @@ def _first_data_row(table: Table) -> int:
     return first + 1 if is_heading else first
 
 
-def _is_biopac_counts(table: Table, at: int) -> bool:
+def _is_counts(data: list[Row]) -> bool:
     """Under its headings, BIOPAC's export says how many samples each channel has."""
-    titles = (" ".join(row.cells).lower() for row in table.head[:at])
-    cells, below = list(filter(None, table.head[at].cells)), len(table.head) - at - 1
-    are_counts = all(map(str.isdecimal, cells)) and 0 < below <= max(map(float, cells))
-    return are_counts and any("sec/sample" in title for title in titles)
+    cells = list(filter(None, data[0].cells))
+    return all(map(str.isdecimal, cells)) and 0 < len(data) - 1 <= max(map(float, cells))
 
 
 def _numbers_in(row: Row) -> int:

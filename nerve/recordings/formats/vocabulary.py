@@ -24,7 +24,7 @@ AUXILIARY = (
 """A channel of such a name is never signal."""
 
 SECONDS = dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1.0) | {"min": 60.0}
-SECONDS |= dict.fromkeys(("ms", "msec", "millisecond", "milliseconds"), 1e-3)
+SECONDS |= dict.fromkeys(("ms", "msec", "millisec", "millisecond", "milliseconds"), 1e-3)
 SECONDS |= dict.fromkeys(("us", "\N{GREEK SMALL LETTER MU}s", "microseconds"), 1e-6) | {"ns": 1e-9}
 
 _MICROVOLTS = {"v": 1e6, "volt": 1e6, "mv": 1e3, "millivolt": 1e3, "nv": 1e-3}
