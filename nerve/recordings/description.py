@@ -15,7 +15,7 @@ from .entry import Entry
 from .formats.track import NoRecording, listing
 from .formats.vocabulary import folded
 from .labels import classes as labelling
-from .notes import UNUSED_TRIALS, labels_in, without_notes
+from .notes import UNUSED_TRIALS, is_metadata, labels_in, without_notes
 from .opening import open_file
 from .options import Options
 from .recording import Recording
@@ -226,8 +226,10 @@ def _check_unused_trials(entries: list[Entry], tables: list[Path]) -> None:
 
 def _check_unused_labels(entries: list[Entry], notes: list[Path]) -> None:
     """A table of metadata may give other classes than the names do."""
-    for table, labels in ((table, labels) for table in notes if (labels := labels_in(table))):
-        for entry in (x for x in entries if x.path.is_relative_to(table.parent)):
+    for table in filter(is_metadata, notes):
+        served = [entry for entry in entries if entry.path.is_relative_to(table.parent)]
+        labels = labels_in(table) if served else {}
+        for entry in served:
             listed = labels.get(folded(entry.place.name)) or labels.get(folded(entry.place.stem))
             by_name = entry.sources["named"] == "name" if entry.named else not entry.labels
             if listed and by_name and folded(entry.named) not in listed:

@@ -40,10 +40,12 @@ def without_notes(paths: list[Path], others: dict[Path, str] | None = None) -> I
             yield path
 
 
+def is_metadata(path: Path) -> bool:
+    return is_named(path.name, _METADATA)
+
+
 def labels_in(path: Path) -> dict[str, set[str]]:
     """In a table such as `metadata.csv`, the labels beside each cell that may name a file."""
-    if not is_named(path.name, _METADATA):
-        return {}
     from .formats.tables import tables_in
 
     labels = defaultdict(set)

@@ -253,6 +253,7 @@ def test_pickles_and_cells_with_units_are_not_passed_over(tmp_path, name, cause)
 
 def test_labels_in_a_table_of_metadata_are_not_overruled(tmp_path):
     files = ["ann_1.npy", "bob_1.npy"]
+    (tmp_path / "info.txt").touch()
     path = table(tmp_path / "metadata.csv", filename=files, label=["Ann", "Bob"], age=[30, 40])
     assert len(folder(tmp_path, files)) == 2
     table(path, filename=files, label=["fist", "open"], age=[30, 40])
