@@ -48,7 +48,7 @@ def labels_in(path: Path) -> dict[str, set[str]]:
     """In a table such as `metadata.csv`, the labels beside each cell that may name a file."""
     from .formats.tables import tables_in
 
-    labels = defaultdict(set)
+    labels: dict[str, set[str]] = defaultdict(set)
     for table in tables_in(path):
         columns: list[int] = []
         for row in table.head:
