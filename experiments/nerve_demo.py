@@ -11,7 +11,7 @@ _TRIALS = 60
 
 
 def recordings(seed: int = 0) -> "list[nerve.Recording]":
-    return nerve.simulate_cuff(trials=_TRIALS, seed=seed)
+    return [*nerve.simulate_cuff(trials=_TRIALS, seed=seed)]
 
 
 def windows(seed: int = 0) -> "nerve.Windows":
