@@ -6,15 +6,26 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from simulate.jit import inlined
-from simulate.jit.lanes import WIDE, nonzero_bits, take, zeros
+from simulate.jit.lanes import CHECKED, WIDE, nonzero_bits, take, zeros
+from simulate.jit.memory import address_of, view
 
 EVENT = np.dtype([("neuron", np.uint32), ("amount", np.float32)], align=True)
+_BYTES = EVENT.itemsize
 
 
 @inlined
 def listed(active: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The neurons that are active, in rising order, and each one's value."""
     entries = active[1 : 1 + np.int64(active[0].neuron)]
+    return entries["neuron"], entries["amount"]
+
+
+@inlined
+def between(active: np.ndarray, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
+    """A part of `listed`, without the cost of slicing in an inner loop."""
+    if CHECKED:
+        active[last]
+    entries = view(address_of(active) + _BYTES * (first + 1), last - first, EVENT)
     return entries["neuron"], entries["amount"]
 
 

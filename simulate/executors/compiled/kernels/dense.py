@@ -4,7 +4,7 @@ import numpy as np
 
 from simulate.executors.compiled.operations import Cursor, Split, operation, share
 from simulate.jit import inlined
-from simulate.jit.events import fill_events, listed
+from simulate.jit.events import between, fill_events, listed
 from simulate.jit.lanes import WIDE, multiply_add, take, total, zeros
 from simulate.jit.memory import as_bits, row
 from simulate.jit.rows import add_rows, add_tile, fetch_ahead
@@ -134,9 +134,10 @@ def _share_rows(
             spans[member, end] = last
         for left in range(low, high, strip):
             for member in range(count):
-                rows, amounts = listed(row(lists, member))
-                first, last = spans[member, start], spans[member, end]
-                rows, amounts, own = rows[first:last], amounts[first:last], row(sums, member)
+                own = row(sums, member)
+                rows, amounts = between(
+                    row(lists, member), spans[member, start], spans[member, end]
+                )
                 if busy and left + _TILE <= high:
                     # Each list fetches a share of the next part, if most of that will be used.
                     for coming in range(top + member, top + band if band == _BAND else 0, count):
